@@ -52,10 +52,9 @@ chaos:
 	$(call need-suite,Test,test/chaos)
 	go test -C test/chaos $(tier) -v -run '(?i)^Test$(SUITE)$(if $(SUITE),$$)' $(ARGS)
 
-# Stoa beside real HBase, with the same options. JSON=FILE saves the figures. See docs/performance.md.
+# Stoa beside real HBase, with the same options. JSON=FILE saves the figures, and DOCS=1 puts them in docs/performance.md.
 bench:
-	$(call need-suite,Benchmark,test/bench)
-	go test -C test/bench $(tier) -benchtime 1x -bench '(?i)^Benchmark$(SUITE)$(if $(SUITE),$$)' $(if $(JSON),-json-file '$(abspath $(JSON))') $(ARGS)
+	go test -C test/bench $(tier) -benchtime 1x -bench . -suite '$(SUITE)' $(if $(JSON),-json-file '$(abspath $(JSON))') $(if $(DOCS),-docs) $(ARGS)
 
 # DIR=hdfspb generates one package only.
 proto: $(TOOLS)/buf

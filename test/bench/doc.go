@@ -1,3 +1,3 @@
-// Package bench times Stoa beside real HBase. A suite is one top-level
-// benchmark, behind the build tag compat; `make bench` runs them.
+// Package bench times Stoa beside real HBase, behind the build tag compat.
+// `make bench` runs the suites that suites_test.go lists, and docs/performance.md gives the method.
 package bench

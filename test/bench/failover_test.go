@@ -11,10 +11,10 @@ import (
 	"github.com/stoa-db/stoa/test/peer"
 )
 
-// BenchmarkFailover times how long the stock Java client takes to write to each of 300 regions, once a server is killed.
-func BenchmarkFailover(b *testing.B) {
-	inTurn(b, func(b *testing.B, side peer.Side) {
-		c := start(b, side)
+// failover times how long the stock Java client takes to write to each of 300 regions, once a server is killed.
+func failover(b *testing.B) {
+	afresh(b, func(b *testing.B, side peer.Side) {
+		c := start(b, side, nodeMemory, nil)
 		cmd := peer.Jars(b, "client-2.6").Compile(b, "java/failover").Configure(b, c.Settings()).Java(b, peer.Quick, "Everywhere", "300")
 		in, err := cmd.StdinPipe()
 		check(b, err)
@@ -31,9 +31,9 @@ func BenchmarkFailover(b *testing.B) {
 			writeEverywhere()
 		}
 		struck := time.Now()
-		c.killOne()
+		c.Kill(map[peer.Side]string{peer.StoaSide: "n1", peer.HBaseSide: "regionserver0"}[side])
 		writeEverywhere()
-		record(side, "failover", "s", false, time.Since(struck).Seconds())
+		measure{Name: "failover", Title: "From a kill until 300 regions take writes", Unit: "s", Target: 2}.record(side, time.Since(struck).Seconds())
 		check(b, in.Close())
 		check(b, cmd.Wait())
 	})

@@ -65,22 +65,31 @@ func writeInputs(b *testing.B) (dir string) {
 	return dir
 }
 
-func recordJob(side peer.Side, name string, figure float64) {
-	unit := "ms"
-	if strings.HasPrefix(name, "get-") {
-		unit = "µs"
-	}
-	record(side, "jobs-"+name, unit, false, figure)
+var jobMeasures = map[string]measure{
+	"trivial":         {Title: "A job on ten lines", Unit: "ms", Target: 2},
+	"import":          {Title: "Import a million rows", Unit: "ms", Target: 2},
+	"rowcount":        {Title: "A job that counts them", Unit: "ms", Target: 2},
+	"grouped":         {Title: "A shipped job that sums them in 1,000 groups", Unit: "ms", Target: 2},
+	"wordcount":       {Title: "Count 15 million words", Unit: "ms", Target: 2},
+	"sort":            {Title: "Sort 286 MB", Unit: "ms", Target: 2},
+	"get-p99-idle":    {Title: "p99 of 1,000 gets a second", Unit: "µs", Target: 2},
+	"get-p99-scanned": {Title: "The same while that sum repeats", Unit: "µs", Target: 2},
 }
 
-func BenchmarkJobs(b *testing.B) {
+func recordJob(side peer.Side, name string, figure float64) {
+	m := jobMeasures[name]
+	m.Name = "jobs-" + name
+	m.record(side, figure)
+}
+
+func jobs(b *testing.B) {
 	dir := writeInputs(b)
-	inTurn(b, func(b *testing.B, side peer.Side) {
+	afresh(b, func(b *testing.B, side peer.Side) {
 		if side == peer.StoaSide {
 			timeJobs(b, dir)
 			return
 		}
-		hbase := peer.StartHBaseOnHDFS(b, peer.Settings{"hbase.master.loadbalance.bytable": "true", "dfs.datanode.synconclose": "true"})
+		hbase := peer.StartHBaseOnHDFS(b, advised(b))
 		site := hbase.Settings().With(peer.Settings{
 			"fs.defaultFS": hbase.NameNode, "hadoop.tmp.dir": b.TempDir(), "mapreduce.jobtracker.staging.root.dir": b.TempDir(),
 			// By default it runs one task at a time, and looks every five seconds whether the job has ended.
@@ -89,7 +98,7 @@ func BenchmarkJobs(b *testing.B) {
 			"mapreduce.map.output.compress": "true", "mapreduce.map.output.compress.codec": "org.apache.hadoop.io.compress.SnappyCodec",
 		})
 		cp := slices.Concat(peer.Jars(b, "mapreduce"), peer.Jars(b, "server")).Compile(b, "java/jobs").Configure(b, site)
-		for line := range strings.Lines(peer.Output(b, cp.Java(b, "-Xmx3g", "-XX:+UseParallelGC", "Jobs", dir, fmt.Sprint(*seconds/3)))) {
+		for line := range strings.Lines(peer.Output(b, cp.Java(b, "-Xmx3g", "-XX:+UseParallelGC", "Jobs", dir, fmt.Sprint(int(runTime.Seconds()))))) {
 			var name string
 			var figure float64
 			if _, err := fmt.Sscanf(line, "figure %s %g", &name, &figure); err == nil {
@@ -101,7 +110,7 @@ func BenchmarkJobs(b *testing.B) {
 
 // timeJobs times whole commands, from the start of their processes.
 func timeJobs(b *testing.B, dir string) {
-	stoa := peer.StartStoa(b, "--memory", fmt.Sprint(peer.RegionServerMB+peer.DataNodeMB, "MB"))
+	stoa := peer.StartStoa(b, "--memory", nodeMemory)
 	stoa.Stoa("", "fs", "put", dir, "/in")
 	grouped := func(table string) string {
 		out, stderr, err := stoa.Run("", "test/bench/grouped", table)
@@ -157,7 +166,7 @@ func p99During(b *testing.B, table *client.Table, work func()) float64 {
 			}
 		})
 	}
-	for began := time.Now(); time.Since(began) < time.Duration(*seconds)*time.Second/3; {
+	for began := time.Now(); time.Since(began) < *runTime; {
 		work()
 	}
 	stop()

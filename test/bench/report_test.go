@@ -3,105 +3,166 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
+	"html"
+	"io/fs"
+	"math"
 	"os"
+	"regexp"
 	"slices"
-	"testing"
-	"text/tabwriter"
-
-	"github.com/stoa-db/stoa/test/peer"
+	"strconv"
+	"strings"
 )
 
 var (
 	jsonFile = flag.String("json-file", "", "write the figures to this file")
-	rounds   = flag.Int("rounds", 3, "how many times to run each system, in turn")
+	toDocs   = flag.Bool("docs", false, "put the figures in the manual, in place of those of the same names")
 )
 
-// measure is one figure, from every round on both systems.
-type measure struct {
-	name, unit     string
-	higherIsBetter bool
-	values         map[peer.Side][]float64
-}
+const docs = "../../docs/performance"
 
-var measures []*measure
+type figures []figure
 
-func record(side peer.Side, name, unit string, higherIsBetter bool, value float64) {
-	i := slices.IndexFunc(measures, func(m *measure) bool { return m.name == name })
-	if i < 0 {
-		i, measures = len(measures), append(measures, &measure{name, unit, higherIsBetter, map[peer.Side][]float64{}})
+func report(passed bool) error {
+	all := figures{}
+	for _, m := range taken {
+		all = append(all, m.figure())
 	}
-	measures[i].values[side] = append(measures[i].values[side], value)
-	fmt.Fprintf(os.Stderr, "%s %s: %.1f %s\n", side, name, value, unit)
-}
-
-// inTurn runs one round on each system after another. Its processes end with each.
-func inTurn(b *testing.B, round func(*testing.B, peer.Side)) {
-	for i := range *rounds {
-		for _, side := range []peer.Side{peer.HBaseSide, peer.StoaSide} {
-			if side.Wanted(b) && (i == 0 || !testing.Short()) {
-				// A repeated name would get a "#" in its folder, which HDFS cannot take.
-				b.Run(fmt.Sprintf("%s-%d", side, i+1), func(b *testing.B) { round(b, side) })
-			}
+	if len(all) > 0 {
+		fmt.Print(all.table())
+	}
+	if *jsonFile != "" {
+		if err := all.save(*jsonFile); err != nil {
+			return err
 		}
 	}
-}
-
-// summary returns the median, and the spread as text.
-func (m *measure) summary(side peer.Side) (median float64, text string) {
-	v := slices.Sorted(slices.Values(m.values[side]))
-	if len(v) == 0 {
-		return 0, "-"
+	if *toDocs && passed {
+		return all.publish()
 	}
-	if median = (v[(len(v)-1)/2] + v[len(v)/2]) / 2; len(v) == 1 {
-		return median, fmt.Sprintf("%.1f", median)
-	}
-	return median, fmt.Sprintf("%.1f (%.1f to %.1f)", median, v[0], v[len(v)-1])
+	return nil
 }
 
-type figure struct {
-	Name  string  `json:"name"`
-	Unit  string  `json:"unit"`
-	Stoa  float64 `json:"stoa"`
-	Peer  float64 `json:"peer"`
-	Ratio float64 `json:"ratio"` // above 1 is in Stoa's favour; 0 if a side did not run
-}
-
-func report() error {
-	figures := []figure{}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for i, m := range measures {
-		if i == 0 {
-			fmt.Fprintln(table, "measure\tunit\tStoa\tHBase\tratio")
+// save writes a figure on each line.
+func (all figures) save(file string) error {
+	var lines []string
+	for _, f := range all {
+		line, err := json.Marshal(f)
+		if err != nil {
+			return err
 		}
-		stoa, stoaText := m.summary(peer.StoaSide)
-		hbase, hbaseText := m.summary(peer.HBaseSide)
-		f := figure{Name: m.name, Unit: m.unit, Stoa: stoa, Peer: hbase}
-		if stoa > 0 && hbase > 0 {
-			if f.Ratio = hbase / stoa; m.higherIsBetter {
-				f.Ratio = stoa / hbase
-			}
+		lines = append(lines, string(line))
+	}
+	return os.WriteFile(file, []byte("[\n"+strings.Join(lines, ",\n")+"\n]\n"), 0o644)
+}
+
+var tableInDocs = regexp.MustCompile(`(?m)^\| Measure \| Unit \| Stoa .*\n(\|.*\n)+`)
+
+func (all figures) publish() error {
+	var published figures
+	if text, err := os.ReadFile(docs + ".json"); !errors.Is(err, fs.ErrNotExist) {
+		if err := cmp.Or(err, json.Unmarshal(text, &published)); err != nil {
+			return err
 		}
-		figures = append(figures, f)
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\n", m.name, m.unit, stoaText, hbaseText, f.Ratio)
 	}
-	if err := table.Flush(); err != nil || *jsonFile == "" {
-		return err
+	for _, f := range all {
+		if i := published.index(f.measure); f.Ratio > 0 && i >= 0 {
+			published[i] = f
+		} else if f.Ratio > 0 {
+			published = append(published, f)
+		}
 	}
-	text, err := json.MarshalIndent(figures, "", "  ")
+	page, err := os.ReadFile(docs + ".md")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(*jsonFile, append(text, '\n'), 0o644)
+	return errors.Join(
+		published.save(docs+".json"),
+		os.WriteFile(docs+".svg", []byte(published.plot()), 0o644),
+		os.WriteFile(docs+".md", tableInDocs.ReplaceAllLiteral(page, []byte(published.table())), 0o644),
+	)
 }
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := report(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
+func (all figures) index(m measure) int {
+	return slices.IndexFunc(all, func(f figure) bool { return f.Name == m.Name })
+}
+
+func (all figures) find(m measure) figure {
+	if i := all.index(m); i >= 0 {
+		return all[i]
 	}
-	os.Exit(status)
+	return figure{}
+}
+
+func (all figures) rows() figures {
+	return slices.DeleteFunc(slices.Clone(all), func(f figure) bool { return f.Title == "" })
+}
+
+func (f figure) missed() bool { return f.Ratio > 0 && f.Ratio < f.Target }
+
+func (all figures) table() string {
+	out := "| Measure | Unit | Stoa | HBase | Ratio | Target | Client's ceiling | Server CPU, µs an operation | CPU ratio |\n|---|---|---|---|---|---|---|---|---|\n"
+	for _, f := range all.rows() {
+		ratio, cpu, costs := spell(f.Ratio), all.find(f.cpu()), ""
+		if f.missed() {
+			ratio = "**" + ratio + "**"
+		}
+		if cpu.Name != "" {
+			costs = spell(cpu.Stoa) + " : " + spell(cpu.Peer)
+		}
+		cells := []string{f.Title, f.Unit, withSpread(f.StoaRuns), withSpread(f.PeerRuns), ratio, spell(f.Target), spell(all.find(f.ceiling()).Ratio), costs, spell(cpu.Ratio)}
+		out += "| " + strings.Join(cells, " | ") + " |\n"
+	}
+	return out
+}
+
+// withSpread gives the median, and how far from it the furthest run was.
+func withSpread(runs []float64) string {
+	if middle := median(runs); len(runs) > 1 {
+		return fmt.Sprintf("%s ±%.0f%%", spell(middle), 100*max(slices.Max(runs)-middle, middle-slices.Min(runs))/middle)
+	}
+	return spell(median(runs))
+}
+
+// spell gives three digits, and nothing for zero.
+func spell(n float64) string {
+	if n == 0 {
+		return ""
+	}
+	n, _ = strconv.ParseFloat(fmt.Sprintf("%.3g", n), 64)
+	text := strconv.FormatFloat(n, 'f', -1, 64)
+	for i := len(text) - 3; n >= 1000 && i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// plot draws each ratio as a bar from 1, on a logarithmic scale, with a tick at its target.
+func (all figures) plot() string {
+	const width, rowHeight, top, one, perDoubling, most = 860, 17, 30, 440, 60, 64
+	x := func(ratio float64) float64 { return one + perDoubling*math.Log2(min(max(ratio, 0.3), most)) }
+	rows := all.rows()
+	var svg strings.Builder
+	height := top + rowHeight*len(rows) + 10
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12">`+"\n", width, height)
+	fmt.Fprintln(&svg, `<rect width="100%" height="100%" fill="white"/>`)
+	for ratio := 0.5; ratio <= most; ratio *= 2 {
+		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#ddd"/><text x="%[1].0f" y="18" text-anchor="middle">%[4]gx</text>`+"\n", x(ratio), top-6, height-6, ratio)
+	}
+	for i, f := range rows {
+		y, colour := top+i*rowHeight, "#2b7a9b"
+		if f.missed() {
+			colour = "#d9822b"
+		}
+		fmt.Fprintf(&svg, `<text x="320" y="%d" text-anchor="end">%s</text>`, y+11, html.EscapeString(strings.ReplaceAll(f.Title, "`", "")))
+		fmt.Fprintf(&svg, `<path d="M%d %dH%.0f" stroke="%s" stroke-width="11"/>`, one, y+7, x(f.Ratio), colour)
+		if f.Target > 0 {
+			fmt.Fprintf(&svg, `<path d="M%.0f %dv15" stroke="black"/>`, x(f.Target), y)
+		}
+		fmt.Fprintf(&svg, `<text x="%.0f" y="%d">%s</text>`+"\n", x(max(f.Ratio, f.Target, 1))+5, y+11, spell(f.Ratio))
+	}
+	return svg.String() + "</svg>\n"
 }

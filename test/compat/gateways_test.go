@@ -15,8 +15,7 @@ func startGateways(t *testing.T, side peer.Side) peer.Endpoints {
 		return side.Start(t)
 	}
 	hbase := peer.StartHBase(t, nil)
-	hbase.StartThrift()
-	hbase.StartREST()
+	hbase.StartGateways(peer.Quick)
 	return hbase.Endpoints
 }
 

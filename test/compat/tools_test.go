@@ -16,9 +16,11 @@ import (
 
 func TestYCSB(t *testing.T) {
 	peer.EachSide(t, func(t *testing.T, side peer.Side) {
-		client := ycsb.New(t, side.Start(t), "recordcount=2000 operationcount=2000 threadcount=8 dataintegrity=true", peer.Quick)
+		cp := ycsb.ClassPath(t, side.Start(t))
+		peer.Output(t, cp.Java(t, peer.Quick, "Binding"))
 		for _, w := range ycsb.Workloads {
-			t.Log(w.Name, client.Run(w, "", func(int) {}))
+			args := w.Args("recordcount=2000 operationcount=2000 threadcount=8 dataintegrity=true")
+			ycsb.Report(peer.Output(t, cp.Java(t, append([]string{peer.Quick, "site.ycsb.Client"}, args...)...))).Check(t)
 		}
 	})
 }

@@ -112,15 +112,31 @@ func (d *daemons) CPU() (used time.Duration) {
 	return used
 }
 
-// PeakMemory returns the most bytes that a process has had resident.
-func (d *daemons) PeakMemory(name string) (kib int64) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.running[name].Pid))
-	_, peak, _ := strings.Cut(string(text), "VmHWM:")
-	if _, err := fmt.Sscan(peak, &kib); err != nil {
+// counter reads a number from one of a process's files in /proc.
+func (d *daemons) counter(name, file, label string) (n int64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", d.running[name].Pid, file))
+	_, rest, _ := strings.Cut(string(text), "\n"+label+":")
+	if _, err := fmt.Sscan(rest, &n); err != nil {
 		d.t.Errorf("%s has ended by itself", name)
 	}
-	return kib << 10
+	return n
 }
+
+func (d *daemons) total(file, label string) (sum int64) {
+	for name := range d.running {
+		sum += d.counter(name, file, label)
+	}
+	return sum
+}
+
+// PeakMemory returns the most bytes that a process has had resident.
+func (d *daemons) PeakMemory(name string) int64 { return d.counter(name, "status", "VmHWM") << 10 }
+
+// Resident returns the bytes of memory that the running processes have, each counting all that it shares.
+func (d *daemons) Resident() int64 { return d.total("status", "VmRSS") << 10 }
+
+// Written returns the bytes that the running processes have written to disks, in whole pages.
+func (d *daemons) Written() int64 { return d.total("io", "write_bytes") }
 
 // Log returns all that a process has written.
 func (d *daemons) Log(name string) string {

@@ -3,6 +3,7 @@ package peer
 import (
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -61,33 +62,25 @@ func (h *HBase) settings() Settings {
 	}
 }
 
-// StartThrift starts HBase's Thrift gateway, and sets Thrift.
-func (h *HBase) StartThrift() {
+// StartGateways starts HBase's two, whose JVMs take the flags, and sets Thrift and REST.
+func (h *HBase) StartGateways(flags ...string) {
 	h.t.Helper()
-	h.Thrift = FreeAddr(h.t)
-	h.startGateway("thrift", "ThriftServer", h.Thrift, Settings{
+	h.Thrift, h.REST = FreeAddr(h.t), FreeAddr(h.t)
+	site := h.settings().With(Settings{
+		"hbase.client.retries.number":             "5",   // some mistakes are retried, by default for minutes
+		"hbase.thrift.minWorkerThreads":           "100", // each serves one connection, and by default 16 do
 		"hbase.regionserver.thrift.ipaddress":     "127.0.0.1",
 		"hbase.regionserver.thrift.port":          port(h.Thrift),
 		"hbase.thrift.info.port":                  "-1",
 		"hbase.thrift.server.socket.read.timeout": "0",
+		"hbase.rest.host":                         "127.0.0.1",
+		"hbase.rest.port":                         port(h.REST),
+		"hbase.rest.info.port":                    "-1",
 	})
-}
-
-// StartREST starts HBase's REST gateway, and sets REST.
-func (h *HBase) StartREST() {
-	h.t.Helper()
-	h.REST = FreeAddr(h.t)
-	h.startGateway("rest", "RESTServer", h.REST, Settings{
-		"hbase.rest.host":      "127.0.0.1",
-		"hbase.rest.port":      port(h.REST),
-		"hbase.rest.info.port": "-1",
-	})
-}
-
-func (h *HBase) startGateway(name, class, addr string, settings Settings) {
-	h.t.Helper()
-	settings["hbase.client.retries.number"] = "5" // some mistakes are retried, by default for minutes
-	cp := Jars(h.t, "gateways").Configure(h.t, h.settings().With(settings))
-	h.spawn(name, cp.Java(h.t, Quick, "-Xmx1g", "org.apache.hadoop.hbase."+name+"."+class, "start"))
-	h.awaitListener(name, addr)
+	cp := Jars(h.t, "gateways").Configure(h.t, site)
+	for name, class := range map[string]string{"thrift": "ThriftServer", "rest": "RESTServer"} {
+		h.spawn(name, cp.Java(h.t, slices.Concat(flags, []string{"-Xmx1g", "org.apache.hadoop.hbase." + name + "." + class, "start"})...))
+	}
+	h.awaitListener("thrift", h.Thrift)
+	h.awaitListener("rest", h.REST)
 }

@@ -8,31 +8,42 @@ import site.ycsb.*;
 
 /** Makes the calls that YCSB's hbase2 binding makes with its defaults, which Maven Central does not have. */
 public class Binding extends DB {
-  private static final byte[] FAMILY = Bytes.toBytes("family");
-  private static final TableName NAME = TableName.valueOf("usertable");
-  private static final int REGIONS = 6;
+  static final byte[] FAMILY = Bytes.toBytes("family");
+  private static final String NAME = "usertable";
+  static final int REGIONS = 6;
   private static Connection connection;
 
   private Table table;
   private Durability durability;
 
-  private static synchronized Connection connect() throws IOException {
+  static synchronized Connection connect() throws IOException {
     return connection = connection != null ? connection : ConnectionFactory.createConnection(HBaseConfiguration.create());
   }
 
-  /** Creates the table, split as YCSB's guide to HBase advises. */
-  public static void main(String[] none) throws IOException {
+  /** The boundaries are those that YCSB's guide to HBase advises. */
+  static String startOfRegion(int n) {
+    return "user" + (1000 + n * (9999 - 1000) / REGIONS);
+  }
+
+  /** Creates a table whose writes are synced unless they ask for less. */
+  static void create(TableName name, int versions) throws IOException {
     byte[][] splits = new byte[REGIONS - 1][];
-    Arrays.setAll(splits, i -> Bytes.toBytes("user" + (1000 + (i + 1) * (9999 - 1000) / REGIONS)));
-    var family = ColumnFamilyDescriptorBuilder.newBuilder(FAMILY).setValue("COMPRESSION", "SNAPPY").build();
-    connect().getAdmin().createTable(TableDescriptorBuilder.newBuilder(NAME).setColumnFamily(family).build(), splits);
+    Arrays.setAll(splits, i -> Bytes.toBytes(startOfRegion(i + 1)));
+    var family = ColumnFamilyDescriptorBuilder.newBuilder(FAMILY).setMaxVersions(versions).setValue("COMPRESSION", "SNAPPY").build();
+    try (Admin admin = connect().getAdmin()) {
+      admin.createTable(TableDescriptorBuilder.newBuilder(name).setDurability(Durability.FSYNC_WAL).setColumnFamily(family).build(), splits);
+    }
+  }
+
+  public static void main(String[] none) throws IOException {
+    create(TableName.valueOf(NAME), 1);
     System.exit(0);
   }
 
   @Override public void init() throws DBException {
     durability = Durability.valueOf(getProperties().getProperty("durability", "USE_DEFAULT"));
     try {
-      table = connect().getTable(NAME);
+      table = connect().getTable(TableName.valueOf(getProperties().getProperty("table", NAME)));
     } catch (IOException e) {
       throw new DBException(e);
     }

@@ -2,12 +2,10 @@
 package ycsb
 
 import (
-	"bufio"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -28,59 +26,42 @@ var Workloads = []Workload{
 	{"e", "readproportion=0 updateproportion=0 scanproportion=0.95 insertproportion=0.05 maxscanlength=100"},
 }
 
-// Client is YCSB, set up for one cluster.
-type Client struct {
-	t          testing.TB
-	cp         peer.ClassPath
-	flags      []string
-	properties string
-}
-
-// New creates YCSB's table. The properties are NAME=VALUE with spaces between, and the flags are the JVM's.
-func New(t testing.TB, cluster peer.Endpoints, properties string, flags ...string) *Client {
+// ClassPath has YCSB, HBase's client for a cluster, the class Binding between them, and the Java files in more folders.
+func ClassPath(t testing.TB, cluster peer.Endpoints, more ...string) peer.ClassPath {
 	t.Helper()
-	cp := slices.Concat(peer.Jars(t, "client-2.6"), peer.Jars(t, "ycsb")).Compile(t, filepath.Join(peer.Root(t), "test/ycsb")).Configure(t, cluster.Settings())
-	peer.Output(t, cp.Java(t, peer.Quick, "Binding"))
-	return &Client{t, cp, flags, "workload=site.ycsb.workloads.CoreWorkload requestdistribution=zipfian status.interval=1 " + properties}
+	folders := append(more, filepath.Join(peer.Root(t), "test/ycsb"))
+	return slices.Concat(peer.Jars(t, "client-2.6"), peer.Jars(t, "ycsb")).Compile(t, folders...).Configure(t, cluster.Settings())
 }
 
-var (
-	statusLine = regexp.MustCompile(` sec: (\d+) operations;`)
-	returnLine = regexp.MustCompile(`(?m)^\[([\w-]+)\], Return=(\w+), (\d+)$`)
-)
-
-// Run runs a workload, of which every operation must succeed, and returns how many there were of each kind.
-// Every second it tells progress how many are done.
-func (c *Client) Run(w Workload, properties string, progress func(done int)) (counts []string) {
-	c.t.Helper()
-	args := slices.Concat(c.flags, []string{"-Xmx1g", "site.ycsb.Client", "-s", "-db", "Binding", "-t"})
+// Args are those of YCSB's main class. The properties are NAME=VALUE with spaces between.
+func (w Workload) Args(properties string) []string {
+	args := []string{"-db", "Binding", "-t"}
 	if w.Name == "load" {
 		args[len(args)-1] = "-load"
 	}
-	for _, property := range strings.Fields(c.properties + " " + w.properties + " " + properties) {
+	for property := range strings.FieldsSeq("workload=site.ycsb.workloads.CoreWorkload operationcount=2000000000 requestdistribution=zipfian " + w.properties + " " + properties) {
 		args = append(args, "-p", property)
 	}
-	var report, log strings.Builder
-	cmd := c.cp.Java(c.t, args...)
-	cmd.Stdout = &report
-	status, err := cmd.StderrPipe()
-	if err != nil || cmd.Start() != nil {
-		c.t.Fatal("YCSB does not start: ", err)
+	return args
+}
+
+// Report is what YCSB prints at the end.
+type Report string
+
+var returnLine = regexp.MustCompile(`(?m)^\[[\w-]+\], Return=(\w+), \d+$`)
+
+// Check fails unless there were operations, and all succeeded.
+func (r Report) Check(t testing.TB) {
+	t.Helper()
+	returns := returnLine.FindAllStringSubmatch(string(r), -1)
+	if len(returns) == 0 || slices.ContainsFunc(returns, func(match []string) bool { return match[1] != "OK" }) {
+		t.Fatalf("YCSB has failed:\n%s", r)
 	}
-	for lines := bufio.NewScanner(status); lines.Scan(); fmt.Fprintln(&log, lines.Text()) {
-		if match := statusLine.FindStringSubmatch(lines.Text()); match != nil {
-			done, _ := strconv.Atoi(match[1])
-			progress(done)
-		}
-	}
-	err = cmd.Wait()
-	for _, match := range returnLine.FindAllStringSubmatch(report.String(), -1) {
-		if counts = append(counts, match[3]+" "+match[1]); match[2] != "OK" {
-			err = fmt.Errorf("%s", match[0])
-		}
-	}
-	if err != nil || len(counts) == 0 {
-		c.t.Fatalf("workload %s: %v\n%s\n%.20000s", w.Name, err, &report, &log)
-	}
-	return counts
+}
+
+// Figure returns one such as "READ", "Operations", or zero if the report has none.
+func (r Report) Figure(kind, name string) (figure float64) {
+	_, rest, _ := strings.Cut(string(r), "["+kind+"], "+name+", ")
+	_, _ = fmt.Sscan(rest, &figure)
+	return figure
 }

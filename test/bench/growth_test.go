@@ -1,0 +1,7 @@
+//go:build compat
+
+package bench
+
+import "testing"
+
+func growth(b *testing.B) {}
