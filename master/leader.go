@@ -35,8 +35,12 @@ type renewal struct {
 	done   chan error
 }
 
+func newTerm(ctx context.Context) *term {
+	return &term{ctx: ctx, leases: leases{servers: map[uint64]*contact{}}, renewals: rpc.NewOutbox(func(renewal) int { return 8 })}
+}
+
 func (m *Master) lead(ctx context.Context) {
-	t := &term{ctx: ctx, leases: leases{servers: map[uint64]*contact{}}, renewals: rpc.NewOutbox(func(renewal) int { return 8 })}
+	t := newTerm(ctx)
 	// Only the last leader's server is under suspicion. The rest could not renew for want of a leader.
 	last, silentSince := m.cfg.Log.Predecessor()
 	m.cfg.Log.Peek(func() {

@@ -72,10 +72,19 @@ type Master struct {
 
 // New adds the master's state, commands and services, before the log is opened.
 func New(cfg Config) *Master {
+	m := newMaster(cfg)
+	cfg.Log.WhileLeading(m.lead)
+	tablepb.RegisterCatalogServer(cfg.Server.For(identity.User), guarded{m, cfg.Users})
+	backuppb.RegisterBackupsServer(cfg.Server.For(identity.Admin), backups{guarded{m, cfg.Users}})
+	tablepb.RegisterMasterServer(cfg.Server.For(identity.Node), m)
+	return m
+}
+
+func newMaster(cfg Config) *Master {
 	cfg.ColdAfter = cmp.Or(cfg.ColdAfter, 10*time.Minute)
 	s, log := newState(cfg.Log, cfg.Namespace, cfg.Users.Registry), cfg.Log
 	cfg.Users.Exists = s.checkScope
-	m := &Master{
+	return &Master{
 		cfg: cfg, state: s, locating: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0))),
 		createTable:     consensus.Define(log, "master.create-table", s.applyCreateTable),
 		alterTable:      consensus.Define(log, "master.alter-table", s.applyAlterTable),
@@ -101,11 +110,6 @@ func New(cfg Config) *Master {
 		recordFlush:     consensus.Define(log, "master.record-flush", s.applyRecordFlush),
 		release:         consensus.Define(log, "master.release", s.applyRelease),
 	}
-	log.WhileLeading(m.lead)
-	tablepb.RegisterCatalogServer(cfg.Server.For(identity.User), guarded{m, cfg.Users})
-	backuppb.RegisterBackupsServer(cfg.Server.For(identity.Admin), backups{guarded{m, cfg.Users}})
-	tablepb.RegisterMasterServer(cfg.Server.For(identity.Node), m)
-	return m
 }
 
 // key makes an id sort in a table as it does as a number.

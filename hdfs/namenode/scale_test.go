@@ -7,6 +7,7 @@ import (
 	"net"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +34,7 @@ func check(b *testing.B, err error) {
 type loneMaster struct {
 	*NameNode
 	fill consensus.Command[*hdfspb.PathRequest, *pb.Empty]
+	seed consensus.Command[*pb.Node, *pb.Empty]
 	stop func()
 }
 
@@ -64,6 +66,7 @@ func startLoneMaster(b *testing.B, dir string) loneMaster {
 		}
 		return nil
 	})
+	m.seed = define(log, "bench.seed", m.seedNode)
 	check(b, log.Open())
 	ctx, cancel := context.WithCancel(b.Context())
 	var running sync.WaitGroup
@@ -138,6 +141,71 @@ func BenchmarkManyFiles(b *testing.B) {
 					b.Errorf("%d files are there after the restart", found)
 				}
 			})
+		})
+	}
+}
+
+const claimsEach = 200
+
+// seedNode registers a node, and makes it the home of claims that it shares with the two nodes before it.
+func (n *NameNode) seedNode(at consensus.Stamp, node *pb.Node) error {
+	if err := n.ns.applyRegister(at, &hdfspb.RegisterCommand{Node: node}); err != nil || n.ns.nodes.Len() < 3 {
+		return err
+	}
+	second, _ := n.ns.nodes.Before(node.Id)
+	third, _ := n.ns.nodes.Before(second)
+	for i := range claimsEach {
+		n.ns.setClaim(&hdfspb.Claim{Dir: fmt.Sprintf("/regions/%s/%d", node.Id, i), Epoch: 1, Nodes: []string{node.Id, second, third}})
+	}
+	return nil
+}
+
+// cpuOf returns the seconds of processor time that the process spent while work ran.
+func cpuOf(b *testing.B, work func()) float64 {
+	var before, after syscall.Rusage
+	runtime.GC()
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+	work()
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+	return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()).Seconds()
+}
+
+// BenchmarkScale measures a heartbeat that has no news, and the check of every claim that precedes a census.
+func BenchmarkScale(b *testing.B) {
+	for _, nodes := range []int{100, 1000} {
+		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
+			m := startLoneMaster(b, b.TempDir())
+			id := func(i int) string { return fmt.Sprintf("n%04d", i) }
+			for i := range nodes {
+				_, err := m.seed(b.Context(), &pb.Node{Id: id(i), Rack: fmt.Sprint(i % 25)})
+				check(b, err)
+			}
+			defer m.stop()
+			m.choosing.Lock() // holds back the leader's own upkeep
+			defer m.choosing.Unlock()
+			beat := func(round uint64) {
+				for i := range nodes {
+					ctx := identity.With(b.Context(), identity.Caller{Name: id(i), Role: identity.Node})
+					_, err := service{m.NameNode}.Heartbeat(ctx, &hdfspb.BlockReport{Id: round + 1, Previous: round, Capacity: &hdfspb.Capacity{Total: 2, Free: 1}})
+					check(b, err)
+				}
+			}
+			beat(0)
+			const rounds = 4
+			b.ReportMetric(1e6/rounds/float64(nodes)*cpuOf(b, func() {
+				for round := range uint64(rounds) {
+					beat(round + 1)
+				}
+			}), "µs/heartbeat")
+			c := m.cluster()
+			b.ReportMetric(1e3*cpuOf(b, func() {
+				m.cfg.Log.Peek(func() {
+					if mended := c.mendCompanions(m.ns.claims.Values("")...); len(mended) > 0 {
+						b.Errorf("%d claims were not right", len(mended))
+					}
+				})
+			}), "ms/claims")
+			b.ReportMetric(0, "ns/op")
 		})
 	}
 }
