@@ -36,6 +36,8 @@ type peer struct {
 	names *Table[pb.Node, *pb.Node]
 	add   Command[*pb.Node, *pb.Node]
 	stop  func()
+
+	letters int // in all names; derived
 }
 
 func startPeer(t *testing.T, authority *identity.Authority, d vfs.FS, id string, alive func() []*pb.Node) *peer {
@@ -48,6 +50,7 @@ func startPeer(t *testing.T, authority *identity.Authority, d vfs.FS, id string,
 		Leader: rpc.NewLeader(pool, nil), Now: time.Now, Logger: slog.New(slog.DiscardHandler),
 	})
 	p.names = NewTable[pb.Node](p.Log, "names")
+	p.names.Derive(func(n *pb.Node, sign int) { p.letters += sign * len(n.Name) })
 	p.add = Define(p.Log, "add", func(_ Stamp, n *pb.Node) (*pb.Node, error) {
 		n.Id = fmt.Sprintf("%05d", p.names.Len())
 		if p.names.Set(n.Id, n); n.Name == "bad" {
@@ -180,5 +183,47 @@ func TestPlanMasters(t *testing.T) {
 		if strings.Join(got, ", ") != c.want {
 			t.Errorf("masters %q, candidates %q: got %q, want %q", c.masters, c.candidates, got, c.want)
 		}
+	}
+}
+
+func startAlone(t *testing.T) *peer {
+	p := startPeer(t, must(identity.NewAuthority()), vfs.NewMem(), "first", func() []*pb.Node { return nil })
+	waitFor(t, "an election", p.Leading)
+	return p
+}
+
+func TestWhatIsDerivedFollowsUndoAndRestore(t *testing.T) {
+	p := startAlone(t)
+	expect := func(after string, want int) {
+		p.Peek(func() {
+			if p.letters != want {
+				t.Errorf("after %s: %d letters, want %d", after, p.letters, want)
+			}
+		})
+	}
+	must(p.add(t.Context(), &pb.Node{Name: "four"}))
+	_, _ = p.add(t.Context(), &pb.Node{Name: "bad"})
+	expect("a failed command", 4)
+	snapshot := p.raft.Snapshot()
+	must(0, snapshot.Error())
+	must(p.add(t.Context(), &pb.Node{Name: "xy"}))
+	expect("another command", 6)
+	_, image, err := snapshot.Open()
+	must(0, errors.Join(err, p.state.Restore(image), image.Close()))
+	expect("a restore", 4)
+}
+
+func TestOnlyItsOwnRowWakesAWaiter(t *testing.T) {
+	p := startAlone(t)
+	looks, done := make(chan bool, 10), make(chan error)
+	go func() {
+		done <- p.names.Await(t.Context(), "00003", func() bool { looks <- true; return p.names.Get("00003") != nil })
+	}()
+	<-looks
+	for range 4 {
+		must(p.add(t.Context(), &pb.Node{Name: "a"}))
+	}
+	if must(0, <-done); len(looks) != 1 {
+		t.Errorf("woken %d times, want once", len(looks))
 	}
 }

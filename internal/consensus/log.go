@@ -229,14 +229,23 @@ func (l *Log) Peek(view func()) <-chan struct{} {
 // Await runs done at once and after each change of the state, until it returns
 // true. It fails with errs.NotLeader unless this node leads throughout.
 func (l *Log) Await(ctx context.Context, done func() bool) error {
+	return l.awaitChanges(ctx, done, func() <-chan struct{} { return l.state.changed })
+}
+
+// awaitChanges calls next under the same hold of the lock as done, so that it misses no change.
+func (l *Log) awaitChanges(ctx context.Context, done func() bool, next func() <-chan struct{}) error {
 	term, ok := l.leadership()
 	if !ok {
 		return errNotLeader
 	}
 	for {
-		var finished bool
-		changed := l.Peek(func() { finished = done() })
-		if finished {
+		var changed <-chan struct{}
+		l.Peek(func() {
+			if !done() {
+				changed = next()
+			}
+		})
+		if changed == nil {
 			return nil
 		}
 		select {

@@ -1,9 +1,11 @@
 package consensus
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/btree"
 )
@@ -21,8 +23,12 @@ type Message[T any] interface {
 // Log.Read or Log.Peek, and change it only inside a command. Its values are
 // shared with readers and snapshots: replace one, never modify it.
 type Table[T any, P Message[T]] struct {
-	state *state
-	tree  *btree.BTreeG[row[P]]
+	log    *Log
+	tree   *btree.BTreeG[row[P]]
+	derive func(value P, sign int)
+
+	mu      sync.Mutex               // orders those who wait, since they share the state's lock
+	awaited map[string]chan struct{} // by key; closed and removed when that row changes
 }
 
 type row[P any] struct {
@@ -32,7 +38,7 @@ type row[P any] struct {
 
 // NewTable adds a table to the state. Snapshots store it under name.
 func NewTable[T any, P Message[T]](l *Log, name string) *Table[T, P] {
-	t := &Table[T, P]{state: l.state, tree: btree.NewG(32, func(a, b row[P]) bool { return a.key < b.key })}
+	t := &Table[T, P]{log: l, awaited: map[string]chan struct{}{}, tree: btree.NewG(32, func(a, b row[P]) bool { return a.key < b.key })}
 	if l.state.tables[name] != nil {
 		panic("consensus: two tables named " + name)
 	}
@@ -96,22 +102,54 @@ func (t *Table[T, P]) Values(prefix string) []P {
 }
 
 // Set stores value at key.
-func (t *Table[T, P]) Set(key string, value P) {
-	old, had := t.tree.ReplaceOrInsert(row[P]{key, value})
-	t.state.undo = append(t.state.undo, func() {
-		if had {
-			t.tree.ReplaceOrInsert(old)
-		} else {
-			t.tree.Delete(row[P]{key: key})
-		}
-	})
-}
+func (t *Table[T, P]) Set(key string, value P) { t.change(row[P]{key, value}, true) }
 
 // Delete removes the row at key, if there is one.
-func (t *Table[T, P]) Delete(key string) {
-	if old, had := t.tree.Delete(row[P]{key: key}); had {
-		t.state.undo = append(t.state.undo, func() { t.tree.ReplaceOrInsert(old) })
+func (t *Table[T, P]) Delete(key string) { t.change(row[P]{key: key}, false) }
+
+func (t *Table[T, P]) change(r row[P], present bool) {
+	if old, had := t.put(r, present); had || present {
+		t.log.state.undo = append(t.log.state.undo, func() { t.put(row[P]{r.key, old}, had) })
 	}
+}
+
+// put is the only way in which a row changes.
+func (t *Table[T, P]) put(r row[P], present bool) (_ P, had bool) {
+	var old row[P]
+	if present {
+		old, had = t.tree.ReplaceOrInsert(r)
+	} else {
+		old, had = t.tree.Delete(r)
+	}
+	if t.derive != nil && had {
+		t.derive(old.value, -1)
+	}
+	if t.derive != nil && present {
+		t.derive(r.value, +1)
+	}
+	if changed := t.awaited[r.key]; changed != nil {
+		close(changed)
+		delete(t.awaited, r.key)
+	}
+	return old.value, had
+}
+
+// Derive keeps a count or an index in step with the table, through undone commands
+// and restored snapshots too. Update is given -1 for a value that leaves, and then +1
+// for one that comes. What it keeps must depend only on the rows that are there, and
+// is read as the table is. Call Derive at most once, before Log.Open.
+func (t *Table[T, P]) Derive(update func(value P, sign int)) { t.derive = update }
+
+// Await is Log.Await for a condition on the row at key: no other change wakes it.
+func (t *Table[T, P]) Await(ctx context.Context, key string, done func() bool) error {
+	return t.log.awaitChanges(ctx, done, func() <-chan struct{} {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.awaited[key] == nil {
+			t.awaited[key] = make(chan struct{})
+		}
+		return t.awaited[key]
+	})
 }
 
 // anyTable is what snapshots need of a Table.
@@ -140,10 +178,17 @@ func (t *Table[T, P]) freeze() frozenTable {
 	}
 }
 
-func (t *Table[T, P]) clear() { t.tree.Clear(false) }
+func (t *Table[T, P]) clear() {
+	for r, ok := t.tree.Max(); ok; r, ok = t.tree.Max() {
+		t.put(r, false)
+	}
+}
 
 func (t *Table[T, P]) load(key string, data []byte) error {
 	value := P(new(T))
-	t.tree.ReplaceOrInsert(row[P]{key, value})
-	return value.UnmarshalVT(data)
+	if err := value.UnmarshalVT(data); err != nil {
+		return err
+	}
+	t.put(row[P]{key, value}, true)
+	return nil
 }
