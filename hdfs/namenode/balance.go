@@ -2,6 +2,7 @@ package namenode
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/stoa-db/stoa/internal/pb/hdfspb"
@@ -77,6 +78,12 @@ func keepsRacks(holders []*peer, from, to *peer) bool {
 
 // evenCompanions returns a few claims with a companion moved to a node that has at least two claims fewer.
 func (c *cluster) evenCompanions(claims []*hdfspb.Claim) (moved []*hdfspb.Claim) {
+	fewest := math.MaxInt // no move lowers it
+	for _, p := range c.peers {
+		if p.accepts() {
+			fewest = min(fewest, p.claims)
+		}
+	}
 	for _, claim := range claims {
 		var nodes []*peer
 		for _, id := range claim.Nodes {
@@ -86,6 +93,9 @@ func (c *cluster) evenCompanions(claims []*hdfspb.Claim) (moved []*hdfspb.Claim)
 			continue
 		}
 		from := slices.MaxFunc(nodes[1:], func(p, q *peer) int { return p.claims - q.claims })
+		if from.claims-1 <= fewest {
+			continue
+		}
 		to := from
 		for _, p := range c.peers {
 			if p.accepts() && p.claims < min(to.claims, from.claims-1) && !slices.Contains(nodes, p) && keepsRacks(nodes, from, p) {

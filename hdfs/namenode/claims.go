@@ -57,7 +57,7 @@ func (ns *Namespace) rehome(previous []string, home string) []string {
 	if len(nodes) <= block.DefaultReplication {
 		return nodes
 	}
-	load := ns.claimsPerNode()
+	load := ns.claimsPerNode
 	leavers := slices.Clone(nodes[1:])
 	slices.SortStableFunc(leavers, func(a, b string) int { return load[b] - load[a] })
 	offRack := func(id string) bool { return ns.nodes.Get(id).GetRack() != ns.nodes.Get(home).GetRack() }
@@ -73,15 +73,15 @@ func without(ids []string, id string) []string {
 	return slices.DeleteFunc(slices.Clone(ids), func(other string) bool { return other == id })
 }
 
-func (ns *Namespace) claimsPerNode() map[string]int {
-	load := map[string]int{}
-	for _, claim := range ns.claims.From("") {
-		for _, id := range claim.Nodes {
-			load[id]++
+func (ns *Namespace) countClaim(claim *hdfspb.Claim, sign int) {
+	for _, id := range claim.Nodes {
+		if ns.claimsPerNode[id] += sign; ns.claimsPerNode[id] == 0 {
+			delete(ns.claimsPerNode, id)
 		}
 	}
-	return load
 }
+
+func (ns *Namespace) allClaims() []*hdfspb.Claim { return ns.claims.Values("") }
 
 // Home returns the ids of the nodes that are meant to hold a claimed
 // directory's blocks, its home first.

@@ -49,6 +49,7 @@ func (p *peer) accepts() bool { return p.state == live && !p.leaving && p.GetFre
 type cluster struct {
 	peers     []*peer // by id
 	staying   int     // how many of them are not leaving
+	oneRack   bool    // holds them all
 	term      uint64
 	gathering bool // some node's first report may be only a moment late
 }
@@ -122,6 +123,7 @@ func (n *NameNode) cluster() *cluster {
 	}
 	t.mu.Unlock()
 	c.staying = c.count(func(p *peer) bool { return !p.leaving })
+	c.oneRack = !slices.ContainsFunc(peers, func(p *peer) bool { return p.Rack != peers[0].Rack })
 	c.gathering = now.Sub(since) < gathering && (len(peers) == 0 || !c.complete())
 	for _, p := range c.peers {
 		if p.state == live && n.cfg.Suspect != nil && n.cfg.Suspect(p.Id) {
@@ -150,22 +152,18 @@ const unfit = -1
 // extend adds nodes to chosen until there are count, those of lower rank first.
 // But the last comes from a second rack if there is none yet, and among equals
 // the others come from the first node's rack. Seed breaks ties.
-func (c *cluster) extend(chosen []*peer, count int, seed uint64, rank func(*peer) int) []*peer {
+//
+// Favoured may name nodes that outrank all others unless they are unfit. It changes no
+// choice, but spares a block that is where it belongs from a look at every node.
+func (c *cluster) extend(chosen []*peer, count int, seed uint64, rank func(*peer) int, favoured ...string) []*peer {
+	likely := make([]*peer, len(favoured))
+	for i, id := range favoured {
+		likely[i] = c.peer(id)
+	}
 	for len(chosen) < count {
-		sharesRack := func(p *peer) bool { return len(chosen) > 0 && p.Rack == chosen[0].Rack }
-		oneRack := !slices.ContainsFunc(chosen, func(p *peer) bool { return !sharesRack(p) })
-		last := len(chosen) == count-1
-		var best *peer
-		var bestCost [5]uint64
-		for _, p := range c.peers {
-			r := rank(p)
-			if r == unfit || slices.Contains(chosen, p) {
-				continue
-			}
-			cost := [5]uint64{flag(oneRack && last && sharesRack(p)), uint64(r), flag(oneRack && !last && !sharesRack(p)), uint64(p.claims), shuffle(seed, p.Id)}
-			if best == nil || slices.Compare(cost[:], bestCost[:]) < 0 {
-				best, bestCost = p, cost
-			}
+		best, crowded := next(likely, chosen, count, seed, rank)
+		if best == nil || crowded && !c.oneRack {
+			best, _ = next(c.peers, chosen, count, seed, rank)
 		}
 		if best == nil {
 			break
@@ -173,6 +171,25 @@ func (c *cluster) extend(chosen []*peer, count int, seed uint64, rank func(*peer
 		chosen = append(chosen, best)
 	}
 	return chosen
+}
+
+// next returns the candidate that extend should add, if any, and whether it would leave them all on one rack.
+func next(candidates, chosen []*peer, count int, seed uint64, rank func(*peer) int) (best *peer, crowded bool) {
+	sharesRack := func(p *peer) bool { return len(chosen) > 0 && p.Rack == chosen[0].Rack }
+	oneRack := !slices.ContainsFunc(chosen, func(p *peer) bool { return !sharesRack(p) })
+	last := len(chosen) == count-1
+	var bestCost [5]uint64
+	for _, p := range candidates {
+		r := rank(p)
+		if r == unfit || slices.Contains(chosen, p) {
+			continue
+		}
+		cost := [5]uint64{flag(oneRack && last && sharesRack(p)), uint64(r), flag(oneRack && !last && !sharesRack(p)), uint64(p.claims), shuffle(seed, p.Id)}
+		if best == nil || slices.Compare(cost[:], bestCost[:]) < 0 {
+			best, bestCost = p, cost
+		}
+	}
+	return best, bestCost[0] != 0
 }
 
 func flag(set bool) uint64 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"time"
 
 	"github.com/stoa-db/stoa/hdfs/internal/block"
 	"github.com/stoa-db/stoa/internal/errs"
@@ -17,6 +18,15 @@ const (
 	copiesPerHeartbeat  = 16
 	deletesPerHeartbeat = 256
 )
+
+// adviceLifePerNode makes advice last in proportion to its cost, so that a heartbeat costs the same in any cluster.
+const adviceLifePerNode = 100 * time.Microsecond
+
+// advice is what the leader tells every node.
+type advice struct {
+	orders *hdfspb.Orders
+	until  time.Time
+}
 
 func (s service) Register(ctx context.Context, node *pb.Node) (*hdfspb.Registration, error) {
 	if caller := identity.From(ctx).Name; caller != node.Id {
@@ -46,6 +56,10 @@ func (s service) Heartbeat(ctx context.Context, report *hdfspb.BlockReport) (*hd
 	if !s.cfg.Log.Leading() {
 		return &hdfspb.Orders{}, nil
 	}
+	w := s.tracker.nextWork(node, copiesPerHeartbeat, deletesPerHeartbeat)
+	if a := s.advice.Load(); a != nil && len(w.copies)+len(w.deletes) == 0 && a.orders.Term == s.cfg.Log.Term() && time.Now().Before(a.until) {
+		return a.orders.CloneVT(), nil
+	}
 	role, err := s.cfg.Log.Role(ctx, &pb.Empty{})
 	if err != nil {
 		return nil, err
@@ -53,7 +67,7 @@ func (s service) Heartbeat(ctx context.Context, report *hdfspb.BlockReport) (*hd
 	c := s.cluster()
 	orders := &hdfspb.Orders{Term: c.term, Masters: role.Masters}
 	s.cfg.Log.Peek(func() { c.adviseLogs(orders, s.ns.minimum(block.DefaultReplication)) })
-	w := s.tracker.nextWork(node, copiesPerHeartbeat, deletesPerHeartbeat)
+	s.advice.Store(&advice{orders.CloneVT(), time.Now().Add(time.Duration(len(c.peers)) * adviceLifePerNode)})
 	if len(w.copies)+len(w.deletes) == 0 {
 		return orders, nil
 	}

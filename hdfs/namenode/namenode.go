@@ -44,6 +44,7 @@ type NameNode struct {
 	tracker *tracker
 	propose commands
 	health  atomic.Pointer[Health]
+	advice  atomic.Pointer[advice]
 	moves   atomic.Pointer[map[uint64]move] // by block
 	writers writers
 

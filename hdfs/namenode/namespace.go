@@ -36,13 +36,15 @@ type Namespace struct {
 
 	departures *consensus.Table[hdfspb.NodeState, *hdfspb.NodeState] // by node id
 
+	claimsPerNode map[string]int // follows from claims, and is not stored
+
 	// These two tell the leader's upkeep of changes. No command depends on them.
 	version atomic.Uint64 // rises when replicas may be wanted elsewhere
 	ended   func(at consensus.Stamp, block uint64, holders []string)
 }
 
 func newNamespace(l *consensus.Log, ended func(consensus.Stamp, uint64, []string)) *Namespace {
-	return &Namespace{
+	ns := &Namespace{
 		metas:   consensus.NewTable[hdfspb.Meta](l, "hdfs.meta"),
 		nodes:   consensus.NewTable[pb.Node](l, "hdfs.nodes"),
 		entries: consensus.NewTable[hdfspb.Entry](l, "hdfs.entries"),
@@ -54,7 +56,11 @@ func newNamespace(l *consensus.Log, ended func(consensus.Stamp, uint64, []string
 		ended:   ended,
 
 		departures: consensus.NewTable[hdfspb.NodeState](l, "hdfs.departures"),
+
+		claimsPerNode: map[string]int{},
 	}
+	ns.claims.Derive(ns.countClaim)
+	return ns
 }
 
 var firstMeta = &hdfspb.Meta{LastDir: rootDir, MinReplicas: 1}

@@ -67,7 +67,7 @@ func (c *cluster) companions(claim *hdfspb.Claim) *hdfspb.Claim {
 			return 1
 		}
 		return unfit
-	})
+	}, claim.Nodes...)
 	if !slices.ContainsFunc(chosen, func(p *peer) bool { return !slices.Contains(claim.Nodes, p.Id) }) {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (c *cluster) judge(id uint64, replication uint32, claims [][]string, h hold
 		}
 		keeps := h.holds(p.Id) && p.Id != m.from || p.Id == m.to
 		return int(8*flag(!slices.Contains(claimed, p.Id)) + 4*flag(!keeps) + 2*flag(!h.holds(p.Id)) + flag(p.state != live))
-	})
+	}, slices.Concat(claimed, h.sound, h.expected, []string{m.to})...)
 
 	v := verdict{wanted: wanted, moving: h.holds(m.from) && !slices.Contains(wanted, c.peer(m.from))}
 	sources := len(c.those(live, h.sound, h.expected))

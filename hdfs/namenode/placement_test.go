@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/stoa-db/stoa/internal/pb"
 	"github.com/stoa-db/stoa/internal/pb/hdfspb"
 )
@@ -28,6 +30,7 @@ func clusterOf(nodes string) *cluster {
 		})
 	}
 	c.staying = c.count(func(p *peer) bool { return !p.leaving })
+	c.oneRack = !slices.ContainsFunc(c.peers, func(p *peer) bool { return p.Rack != c.peers[0].Rack })
 	return c
 }
 
@@ -137,4 +140,21 @@ func TestAGapInReportsNeedsAFullOne(t *testing.T) {
 			t.Fatalf("step %+v: taken is %v, and the blocks are %v", step, taken, got)
 		}
 	}
+}
+
+func TestFavouringNodesChangesNoChoice(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := clusterOf(rapid.SampledFrom([]string{"a1 a2 a3 a4 a5", "a1 a2 a3 a4 b1", "a1 a2 b1 b2 c1 c2"}).Draw(t, "nodes"))
+		ranks, favoured := map[*peer]int{}, []string{}
+		for _, p := range c.peers {
+			if ranks[p] = rapid.IntRange(unfit, 3).Draw(t, "rank"); ranks[p] < 2 {
+				favoured = append(favoured, p.Id)
+			}
+		}
+		rank := func(p *peer) int { return ranks[p] }
+		count, seed := rapid.IntRange(1, 4).Draw(t, "count"), rapid.Uint64().Draw(t, "seed")
+		if got, want := c.extend(nil, count, seed, rank, favoured...), c.extend(nil, count, seed, rank); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", idsOf(got), idsOf(want))
+		}
+	})
 }

@@ -24,7 +24,7 @@ const filesPerDir = 1000
 
 var threeNodes = []string{"n1", "n2", "n3"}
 
-func check(b *testing.B, err error) {
+func check(b testing.TB, err error) {
 	if b.Helper(); err != nil {
 		b.Fatal(err)
 	}
@@ -38,7 +38,7 @@ type loneMaster struct {
 	stop func()
 }
 
-func startLoneMaster(b *testing.B, dir string) loneMaster {
+func startLoneMaster(b testing.TB, dir string) loneMaster {
 	authority, err := identity.NewAuthority()
 	check(b, err)
 	cred, err := authority.Issue(identity.Caller{Name: "m", Role: identity.Node})

@@ -35,7 +35,7 @@ func (n *NameNode) lead(ctx context.Context) {
 		if slices.Equal(state, last) {
 			continue
 		}
-		if !c.gathering && n.changeCompanions(ctx, func(c *cluster) []*hdfspb.Claim { return c.mendCompanions(n.ns.claims.Values("")...) }) != nil {
+		if !c.gathering && n.changeCompanions(ctx, n.ns.allClaims, (*cluster).mendCompanions) != nil {
 			continue
 		}
 		start := time.Now()
@@ -50,8 +50,8 @@ func (n *NameNode) lead(ctx context.Context) {
 func (n *NameNode) follow(ctx context.Context, c *cluster, t *tally) (err error) {
 	n.tracker.setWork(t.work(c))
 	if len(t.copies) == 0 && c.count(func(p *peer) bool { return p.state == silent }) == 0 {
-		err = n.changeCompanions(ctx, func(c *cluster) []*hdfspb.Claim {
-			moved := c.evenCompanions(n.ns.claims.Values(""))
+		err = n.changeCompanions(ctx, n.ns.allClaims, func(c *cluster, claims ...*hdfspb.Claim) []*hdfspb.Claim {
+			moved := c.evenCompanions(claims)
 			t.rebalancing = t.rebalancing || len(moved) > 0
 			return moved
 		})
@@ -65,17 +65,19 @@ func (n *NameNode) follow(ctx context.Context, c *cluster, t *tally) (err error)
 }
 
 // changeCompanions commits the claims that choose returns, given the nodes with their claims counted.
-func (n *NameNode) changeCompanions(ctx context.Context, choose func(*cluster) []*hdfspb.Claim) error {
+// Only list runs with the log locked, since renewals of leases wait for that lock.
+func (n *NameNode) changeCompanions(ctx context.Context, list func() []*hdfspb.Claim, choose func(*cluster, ...*hdfspb.Claim) []*hdfspb.Claim) error {
 	n.choosing.Lock()
 	defer n.choosing.Unlock()
 	c := n.cluster()
-	var cmd hdfspb.CompanionsCommand
+	var claims []*hdfspb.Claim
 	n.cfg.Log.Peek(func() {
-		for id, count := range n.ns.claimsPerNode() {
+		for id, count := range n.ns.claimsPerNode {
 			c.peer(id).claims = count
 		}
-		cmd.Claims = choose(c)
+		claims = list()
 	})
+	cmd := hdfspb.CompanionsCommand{Claims: choose(c, claims...)}
 	if len(cmd.Claims) == 0 {
 		return nil
 	}

@@ -124,7 +124,7 @@ func (n *NameNode) allocate(ctx context.Context, path string, d demand) ([]strin
 	look := func() { d.claimed, d.minimum = n.ns.claimOver(path).GetNodes(), n.ns.minimum(d.replication) }
 	n.cfg.Log.Peek(look)
 	if len(d.claimed) > 0 && len(d.claimed) < min(block.DefaultReplication, c.count((*peer).accepts)) {
-		err := n.changeCompanions(ctx, func(c *cluster) []*hdfspb.Claim { return c.mendCompanions(n.ns.claimOver(path)) })
+		err := n.changeCompanions(ctx, func() []*hdfspb.Claim { return []*hdfspb.Claim{n.ns.claimOver(path)} }, (*cluster).mendCompanions)
 		if err != nil {
 			return nil, err
 		}
