@@ -97,7 +97,7 @@ func replacedSettings(at consensus.Stamp, old, altered *tablepb.Table) (replaced
 // stillNeeded returns the replaced settings that a region, or a part of an unfinished snapshot, may have missed.
 func (s *state) stillNeeded(table *tablepb.Table) []*tablepb.Replaced {
 	seenByAll := table.Revision
-	for _, r := range s.listed(s.ranges, table.Id) {
+	for r := range s.regionsOf(table.Id) {
 		seenByAll = min(seenByAll, s.progress.Get(key(r.Id)).GetRevision())
 	}
 	for _, snapshot := range s.unfinishedSnapshots(table.Id) {

@@ -164,15 +164,12 @@ func (m *Master) Balance(ctx context.Context, req *pb.Empty) (*pb.Empty, error) 
 		return nil, err
 	}
 	for deadline := time.Now().Add(balancePatience); time.Now().Before(deadline); {
-		t, unsettled := m.term.Load(), false
+		t := m.term.Load()
 		if t == nil {
 			return nil, errNotLeader
 		}
-		m.cfg.Log.Peek(func() {
-			v := m.view(t)
-			unsettled = slices.ContainsFunc(slices.Concat(v.tables...), func(r regionView) bool { return r.Server != 0 && !r.idle() }) || len(plan(v)) > 0
-		})
-		if !unsettled {
+		v := m.view(t)
+		if !slices.ContainsFunc(slices.Concat(v.tables...), func(r regionView) bool { return r.Server != 0 && !r.idle() }) && len(plan(v)) == 0 {
 			break
 		}
 		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {

@@ -12,7 +12,7 @@ func (m *Master) Hosted(nodeID string) (regions int) {
 	m.cfg.Log.Peek(func() {
 		for _, server := range m.servers.From("") {
 			if server.Node.Id == nodeID {
-				regions += len(m.listed(m.hosted, server.Id))
+				regions += m.counts.total[server.Id]
 			}
 		}
 	})
@@ -39,8 +39,9 @@ func (p *planner) drain() {
 				continue
 			}
 			// Of the servers with fewest of the table, one that has the blocks.
+			homes := p.homes(r.Region)
 			far := func(s *tablepb.Server) int {
-				if slices.Contains(r.homes, s.Node.Id) {
+				if slices.Contains(homes, s.Node.Id) {
 					return 0
 				}
 				return 1

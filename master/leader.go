@@ -56,7 +56,20 @@ func (m *Master) lead(ctx context.Context) {
 	defer duties.Wait()
 	duties.Go(func() { m.watchLeases(t) })
 	duties.Go(func() { m.balance(t) })
-	_ = t.renewals.Run(ctx, func(batch []renewal) error { m.commitRenewals(ctx, batch); return nil })
+	m.renewLeases(t)
+}
+
+func (m *Master) renewLeases(t *term) {
+	_ = t.renewals.Run(t.ctx, func(batch []renewal) error {
+		m.commitRenewals(t.ctx, batch)
+		time.Sleep(renewalPause(t.count()))
+		return nil
+	})
+}
+
+// renewalPause lets a large cluster's renewals gather, or a fast disk would sync for each. A small one never waits.
+func renewalPause(servers int) time.Duration {
+	return min(time.Duration(servers/100)*time.Millisecond, region.LeaseTerm/100)
 }
 
 // Renew implements tablepb.MasterServer. It goes through the log, so that it
@@ -135,9 +148,7 @@ func (m *Master) checkLease(t *term, server *tablepb.Server) error {
 
 func (m *Master) balance(t *term) {
 	for retry.Sleep(t.ctx, planInterval) == nil {
-		var v view
-		m.cfg.Log.Peek(func() { v = m.view(t) })
-		if orders := plan(v); len(orders) > 0 {
+		if orders := plan(m.view(t)); len(orders) > 0 {
 			if _, err := m.giveOrders(t.ctx, &tablepb.Orders{Orders: orders}); err != nil && t.ctx.Err() == nil {
 				m.cfg.Logger.Warn("cannot order regions to split or move", "err", err)
 			}
@@ -145,23 +156,40 @@ func (m *Master) balance(t *term) {
 	}
 }
 
-// view needs the state locked.
+// view locks the state only to copy pointers, since every renewal waits for that lock.
 func (m *Master) view(t *term) view {
-	v := view{now: m.cfg.Now(), coldAfter: m.cfg.ColdAfter, balancing: m.isOn(tablepb.Switch_KIND_BALANCER)}
-	v.noSplits, v.noMerges = !m.isOn(tablepb.Switch_KIND_SPLITS), !m.isOn(tablepb.Switch_KIND_MERGES)
-	for _, s := range m.servers.From("") {
-		if t.healthy(s) && (m.leaving(s) || t.stopping(s)) {
-			v.leaving = append(v.leaving, s.Id)
-		} else if t.healthy(s) {
-			v.servers = append(v.servers, s)
+	v := view{now: m.cfg.Now(), coldAfter: m.cfg.ColdAfter, homes: m.homes}
+	m.cfg.Log.Peek(func() {
+		v.balancing, v.noSplits, v.noMerges = m.isOn(tablepb.Switch_KIND_BALANCER), !m.isOn(tablepb.Switch_KIND_SPLITS), !m.isOn(tablepb.Switch_KIND_MERGES)
+		for _, s := range m.servers.From("") {
+			if t.healthy(s) && (m.leaving(s) || t.stopping(s)) {
+				v.leaving = append(v.leaving, s.Id)
+			} else if t.healthy(s) {
+				v.servers = append(v.servers, s)
+			}
 		}
-	}
-	for _, table := range m.allTables() {
-		var regions []regionView
-		for _, r := range m.listed(m.ranges, table.Id) {
-			regions = append(regions, regionView{m.withOrder(r), t.report(r), m.files.Home(m.dirOf(r))})
+		for _, table := range m.allTables() {
+			v.tables = append(v.tables, m.layoutOf(table))
 		}
-		v.tables = append(v.tables, regions)
-	}
+	})
+	t.attachReports(v.tables...)
 	return v
+}
+
+// layoutOf returns a table's regions in key order, without their reports.
+func (s *state) layoutOf(table *tablepb.Table) (regions []regionView) {
+	for r := range s.regionsOf(table.Id) {
+		regions = append(regions, regionView{Region: withOrder(table, r)})
+	}
+	return regions
+}
+
+// homes must not be called with the state locked.
+func (m *Master) homes(r *tablepb.Region) (nodes []string) {
+	m.cfg.Log.Peek(func() {
+		if m.tables.Get(key(r.Table)) != nil {
+			nodes = m.files.Home(m.dirOf(r))
+		}
+	})
+	return nodes
 }

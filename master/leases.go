@@ -24,7 +24,7 @@ type contact struct {
 	// No lease of the server was asked for later than this. It starts when this
 	// leader first sees the server, which is after any earlier leader's last renewal.
 	latest   time.Time
-	reports  map[uint64]*tablepb.RegionReport // by region; nil until it has renewed here
+	reports  map[[2]uint64]*tablepb.RegionReport // by region and epoch; nil until it has renewed here
 	stopping bool
 }
 
@@ -43,9 +43,9 @@ func (l *leases) inherit(server uint64, silentSince time.Time) {
 
 // heard must come before the renewal is proposed.
 func (l *leases) heard(req *tablepb.RenewRequest) {
-	reports := make(map[uint64]*tablepb.RegionReport, len(req.Regions))
+	reports := make(map[[2]uint64]*tablepb.RegionReport, len(req.Regions))
 	for _, r := range req.Regions {
-		reports[r.Region] = r
+		reports[[2]uint64{r.Region, r.Epoch}] = r
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -73,14 +73,24 @@ func (l *leases) stopping(server *tablepb.Server) bool {
 	return l.contact(server.Id).stopping
 }
 
-// report returns the owner's last word on a region, or nil.
-func (l *leases) report(r *tablepb.Region) *tablepb.RegionReport {
+func (l *leases) count() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c := l.servers[r.Server]; c != nil && c.reports[r.Id].GetEpoch() == r.Epoch {
-		return c.reports[r.Id]
+	return len(l.servers)
+}
+
+// attachReports gives each region its owner's last word on it. It holds up no renewal meanwhile.
+func (l *leases) attachReports(tables ...[]regionView) {
+	l.mu.Lock()
+	servers := maps.Clone(l.servers) // a contact's reports never change
+	l.mu.Unlock()
+	for _, regions := range tables {
+		for i, r := range regions {
+			if c := servers[r.Server]; c != nil {
+				regions[i].report = c.reports[[2]uint64{r.Id, r.Epoch}]
+			}
+		}
 	}
-	return nil
 }
 
 // excuse gives every server a fresh wait, after a pause of the leader's own.

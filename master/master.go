@@ -5,7 +5,8 @@ package master
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"log/slog"
 	"runtime"
 	"sync/atomic"
@@ -113,4 +114,4 @@ func newMaster(cfg Config) *Master {
 }
 
 // key makes an id sort in a table as it does as a number.
-func key(id uint64) string { return fmt.Sprintf("%016x", id) }
+func key(id uint64) string { return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, id)) }

@@ -27,22 +27,28 @@ func (m *Master) Overview(ctx context.Context) (Overview, error) {
 	if t == nil {
 		return o, errNotLeader
 	}
+	var tables []*tablepb.Table
 	err := m.cfg.Log.Read(ctx, func() error {
-		v := m.view(t)
+		tables = m.allTables()
 		for _, server := range m.servers.From("") {
 			o.Healthy[server.Node.Id] = t.healthy(server)
 		}
-		o.Tables = len(v.tables)
-		for _, regions := range v.tables {
-			m.describe(&o, regions)
-		}
 		return nil
 	})
+	for _, listed := range tables { // one at a time, so that renewals get in between
+		m.cfg.Log.Peek(func() {
+			if table := m.tables.Get(key(listed.Id)); table != nil {
+				regions := m.layoutOf(table)
+				t.attachReports(regions)
+				m.describe(&o, table, regions)
+			}
+		})
+	}
 	return o, err
 }
 
-func (m *Master) describe(o *Overview, regions []regionView) {
-	table := m.tables.Get(key(regions[0].Table))
+func (m *Master) describe(o *Overview, table *tablepb.Table, regions []regionView) {
+	o.Tables++
 	var covered []byte
 	for i, r := range regions {
 		node := m.servers.Get(key(r.Server)).GetNode()

@@ -32,6 +32,7 @@ type view struct {
 	tables    [][]regionView    // each in key order
 	now       time.Time
 	coldAfter time.Duration
+	homes     func(*tablepb.Region) []string // the nodes that hold its blocks
 
 	balancing, noSplits, noMerges bool
 }
@@ -39,7 +40,6 @@ type view struct {
 type regionView struct {
 	*tablepb.Region
 	report *tablepb.RegionReport // nil until its owner has sent one under this epoch
-	homes  []string              // the nodes that hold its blocks
 }
 
 func (r *regionView) idle() bool {
@@ -50,7 +50,7 @@ func (r *regionView) load() int { return int(r.report.GetLoad()) }
 // planner changes its view to match each order that it gives.
 type planner struct {
 	view
-	counts    *load
+	counts    counts
 	requests  map[uint64]int // a second, by server
 	fairShare int            // of those
 	moves     int
@@ -63,15 +63,17 @@ func plan(v view) []*tablepb.RegionOrder {
 	if len(v.servers) == 0 {
 		return nil
 	}
-	p := &planner{view: v, counts: newLoad(v.servers), requests: map[uint64]int{}}
-	for _, r := range slices.Concat(v.tables...) {
-		server := cmp.Or(r.MoveTo, r.Server)
-		if p.counts.add(server, r.Table, 1); r.MoveTo != 0 {
-			p.moves++
+	p := &planner{view: v, counts: newCounts(), requests: map[uint64]int{}}
+	for _, regions := range v.tables {
+		for _, r := range regions {
+			server := cmp.Or(r.MoveTo, r.Server)
+			if p.counts.add(server, r.Table, 1); r.MoveTo != 0 {
+				p.moves++
+			}
+			p.requests[server] += r.load()
+			p.fairShare += r.load()
+			p.blind = p.blind || server != 0 && r.report == nil
 		}
-		p.requests[server] += r.load()
-		p.fairShare += r.load()
-		p.blind = p.blind || server != 0 && r.report == nil
 	}
 	p.fairShare /= len(v.servers)
 	p.drain()
@@ -175,6 +177,9 @@ func (p *planner) relieve() {
 // spread moves one region if a server has two more of the table than another.
 func (p *planner) spread(regions []regionView) bool {
 	table := regions[0].Table
+	if len(p.counts.ofTable[table]) == len(regions) { // no server has two, so a small table need not look at them all
+		return false
+	}
 	from, to := slices.MaxFunc(p.servers, p.counts.lighter(table)), slices.MinFunc(p.servers, p.counts.lighter(table))
 	return p.counts.count(from, table) > p.counts.count(to, table)+1 && p.moveCheapest(regions, from, to)
 }
@@ -195,21 +200,25 @@ func (p *planner) movable(r *regionView, from *tablepb.Server) bool {
 // moveCheapest picks the smallest region, unless the target has another's blocks.
 // It never makes the load less even, so it does not undo relieve.
 func (p *planner) moveCheapest(regions []regionView, from, to *tablepb.Server) bool {
+	if p.moves >= maxMoves {
+		return false
+	}
 	cost := func(r *regionView) uint64 {
-		if slices.Contains(r.homes, to.Node.Id) {
+		if slices.Contains(p.homes(r.Region), to.Node.Id) {
 			return 0
 		}
 		return r.report.StoredBytes + 1
 	}
+	harmless := func(r *regionView) bool {
+		return r.load() < hotLoad/10 || p.requests[to.Id]+r.load() <= p.requests[from.Id]
+	}
 	var best *regionView
 	for i := range regions {
-		r := &regions[i]
-		harmless := r.load() < hotLoad/10 || p.requests[to.Id]+r.load() <= p.requests[from.Id]
-		if p.movable(r, from) && harmless && (best == nil || cost(r) < cost(best)) {
+		if r := &regions[i]; p.movable(r, from) && harmless(r) && (best == nil || cost(r) < cost(best)) {
 			best = r
 		}
 	}
-	if best == nil || p.moves >= maxMoves {
+	if best == nil {
 		return false
 	}
 	p.move(best, to)

@@ -22,13 +22,15 @@ func servers(n int) (all []*tablepb.Server) {
 	return all
 }
 
+func nowhere(*tablepb.Region) []string { return nil }
+
 func serving(table, id, server, bytes uint64) regionView {
 	return regionView{Region: &tablepb.Region{Id: id, Table: table, Server: server}, report: &tablepb.RegionReport{Serving: true, Splittable: true, StoredBytes: bytes}}
 }
 
 func TestMovesEndWithEveryTableEvenlySpread(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		v := view{balancing: true, coldAfter: time.Hour, servers: servers(rapid.IntRange(1, 7).Draw(t, "servers"))}
+		v := view{homes: nowhere, balancing: true, coldAfter: time.Hour, servers: servers(rapid.IntRange(1, 7).Draw(t, "servers"))}
 		for table, owners := range rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64Range(1, uint64(len(v.servers))), 1, 20), 1, 6).Draw(t, "owners") {
 			var regions []regionView
 			for i, owner := range owners {
@@ -77,17 +79,18 @@ func TestATableSplitsEarlyOnlyUntilItHasSpread(t *testing.T) {
 		for i, size := range c.sizes {
 			regions = append(regions, serving(1, uint64(i), uint64(i%c.servers+1), size))
 		}
-		if orders := plan(view{servers: servers(c.servers), tables: [][]regionView{regions}}); len(orders) != c.want {
+		if orders := plan(view{homes: nowhere, servers: servers(c.servers), tables: [][]regionView{regions}}); len(orders) != c.want {
 			t.Errorf("%d servers, sizes %v: got %v, want %d splits", c.servers, c.sizes, orders, c.want)
 		}
 	}
 }
 
 func TestFailoverPrefersTheNodesThatHoldTheBlocks(t *testing.T) {
-	l := newLoad(servers(5))
+	l := load{servers(5), newCounts()}
 	var got []uint64
 	for range 4 {
 		got = append(got, l.place(1, []string{"dead", "n4", "n2"}))
+		l.add(got[len(got)-1], 1, 1)
 	}
 	if got = append(got, l.place(1, []string{"n4", "n2"})); !slices.Equal(got, []uint64{2, 4, 2, 4, 4}) {
 		t.Errorf("placed on %v", got)
@@ -140,7 +143,7 @@ func TestLoadAndColdDecideTheRest(t *testing.T) {
 			regions = append(regions, r)
 		}
 		var got []string
-		for _, o := range plan(view{servers: servers(2), tables: [][]regionView{regions}, balancing: true, coldAfter: time.Minute}) {
+		for _, o := range plan(view{homes: nowhere, servers: servers(2), tables: [][]regionView{regions}, balancing: true, coldAfter: time.Minute}) {
 			switch {
 			case o.MergeWith != 0:
 				got = append(got, fmt.Sprint(o.Region, " with ", o.MergeWith))
@@ -152,6 +155,14 @@ func TestLoadAndColdDecideTheRest(t *testing.T) {
 		}
 		if strings.Join(got, ", ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyALargeClustersRenewalsWaitAndNeverLong(t *testing.T) {
+	for servers, want := range map[int]time.Duration{99: 0, 1000: 10 * time.Millisecond, 1e6: 20 * time.Millisecond} {
+		if got := renewalPause(servers); got != want {
+			t.Errorf("%d servers wait %v, want %v", servers, got, want)
 		}
 	}
 }

@@ -27,8 +27,7 @@ func atRest(r *tablepb.Region) bool { return r.Server == 0 && len(r.Logs) == 0 &
 
 // withOrder returns r as its owner is to see it. What must happen to a region
 // follows from the state, so it survives any change of owner or leader.
-func (s *state) withOrder(r *tablepb.Region) *tablepb.Region {
-	table := s.tables.Get(key(r.Table))
+func withOrder(table *tablepb.Table, r *tablepb.Region) *tablepb.Region {
 	if r.Order != tablepb.Order_ORDER_SPLIT_NOW && (table.Disabled || r.Epoch < table.AlteredAt || r.MergeWith != 0 || len(r.Snapshots) > 0) {
 		r = r.CloneVT()
 		r.Order = tablepb.Order_ORDER_RELEASE

@@ -50,19 +50,18 @@ func simulate(b *testing.B, dir string) *simulation {
 	server, pool, logger := rpc.NewServer(port, cred), rpc.NewPool(rpc.TCP, cred.TLS()), slog.New(slog.DiscardHandler)
 	leader := rpc.NewLeader(pool, func() []string { return []string{self.Addr} })
 	log := consensus.New(consensus.Config{Self: self, Disk: vfs.Default, Dir: dir, Founder: true, Server: server, Pool: pool, Leader: leader, Now: time.Now, Logger: logger})
-	names := namenode.New(namenode.Config{Log: log, Server: server, Pool: pool, Now: time.Now, Logger: logger})
+	ctx, cancel := context.WithCancel(b.Context())
+	stalled := func() time.Time { <-ctx.Done(); return time.Now() } // holds back the name node's upkeep, which has its own benchmark
+	names := namenode.New(namenode.Config{Log: log, Server: server, Pool: pool, Now: stalled, Logger: logger})
 	m := newMaster(Config{Log: log, Namespace: names.Namespace(), Users: &users.Service{Registry: users.NewRegistry(log)}, Now: time.Now, Logger: logger})
 	s := &simulation{Master: m, b: b, fill: consensus.Define(log, "bench.fill", m.applyFill), renewals: map[uint64][]byte{}}
 	must(0, log.Open())
-	ctx, cancel := context.WithCancel(b.Context())
 	t := newTerm(ctx)
 	m.term.Store(t)
 	var running sync.WaitGroup
 	running.Go(func() { must(0, server.Run(ctx)) })
 	running.Go(func() { must(0, log.Run(ctx)) })
-	running.Go(func() {
-		_ = t.renewals.Run(ctx, func(batch []renewal) error { m.commitRenewals(ctx, batch); return nil })
-	})
+	running.Go(func() { m.renewLeases(t) })
 	s.stop = func() { cancel(); running.Wait(); pool.Close() }
 	for !log.Leading() {
 		time.Sleep(time.Millisecond)
@@ -143,9 +142,7 @@ func (s *simulation) measurePlanning(name string) (orders []*tablepb.RegionOrder
 	t := s.term.Load()
 	s.b.ReportMetric(1e3*cpu(3, func(int) {
 		t.excuse()
-		var v view
-		s.cfg.Log.Peek(func() { v = s.view(t) })
-		orders = plan(v)
+		orders = plan(s.view(t))
 	}), "ms/plan-"+name)
 	return orders
 }
@@ -264,6 +261,7 @@ func BenchmarkScale(b *testing.B) {
 			b.ReportMetric(1e6*cpu(200, func(i int) {
 				must(s.Locate(ctx, &tablepb.LocateRequest{Table: "t0", Key: simRow(i * 7919 % (regions/simTables - locateAhead))}))
 			}), "µs/locate")
+			b.ReportMetric(1e3*cpu(1, func(int) { must(s.Overview(ctx)) }), "ms/overview")
 
 			b.ReportMetric(1e3*cpu(1, func(int) {
 				must(s.revoke(ctx, &tablepb.ID{Id: ids[0]}))

@@ -118,7 +118,7 @@ func (s *state) staysClosed(r *tablepb.Region) bool {
 // Watch implements tablepb.MasterServer.
 func (m *Master) Watch(ctx context.Context, req *tablepb.WatchRequest) (*tablepb.Assignments, error) {
 	var assigned *tablepb.Assignments
-	err := m.cfg.Log.Await(ctx, func() bool {
+	err := m.servers.Await(ctx, key(req.Server), func() bool {
 		server := m.servers.Get(key(req.Server))
 		if server.GetRevision() > req.Revision {
 			assigned = m.assignmentsOf(server, req.Revision)
@@ -136,13 +136,14 @@ func (s *state) assignmentsOf(server *tablepb.Server, known uint64) *tablepb.Ass
 	assigned := &tablepb.Assignments{Revision: server.Revision}
 	seen := map[uint64]bool{}
 	for _, r := range s.listed(s.hosted, server.Id) {
-		a := &tablepb.Assignment{Region: s.withOrder(r)}
+		table := s.tables.Get(key(r.Table))
+		a := &tablepb.Assignment{Region: withOrder(table, r)}
 		if assigned.Regions = append(assigned.Regions, a); r.Epoch > known {
 			a.Progress = s.progress.Get(key(r.Id))
 		}
 		if !seen[r.Table] {
 			seen[r.Table] = true
-			assigned.Tables = append(assigned.Tables, s.tables.Get(key(r.Table)))
+			assigned.Tables = append(assigned.Tables, table)
 		}
 	}
 	return assigned

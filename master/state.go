@@ -1,8 +1,12 @@
 package master
 
 import (
+	"bytes"
 	"cmp"
+	"iter"
 	"slices"
+
+	"github.com/google/btree"
 
 	"github.com/stoa-db/stoa/hdfs/namenode"
 	"github.com/stoa-db/stoa/internal/access"
@@ -36,10 +40,14 @@ type state struct {
 	hosted   *index // server id + region id: region id; server 0 has those with no owner
 	replayer *index // ended server id + region id: region id, while it needs that server's log
 	loaders  *index // bulk load id + region id: region id, while it has a piece of that load to take in
+
+	// These follow from regions, and are not stored.
+	counts  counts
+	inOrder *btree.BTreeG[*tablepb.Region]
 }
 
 func newState(log *consensus.Log, files *namenode.Namespace, users *users.Registry) *state {
-	return &state{
+	s := &state{
 		users:      users,
 		files:      files,
 		tables:     consensus.NewTable[tablepb.Table](log, "master.tables"),
@@ -56,6 +64,28 @@ func newState(log *consensus.Log, files *namenode.Namespace, users *users.Regist
 		hosted:     consensus.NewTable[tablepb.ID](log, "master.hosted"),
 		replayer:   consensus.NewTable[tablepb.ID](log, "master.replayers"),
 		loaders:    consensus.NewTable[tablepb.ID](log, "master.loaders"),
+		counts:     newCounts(),
+		inOrder:    btree.NewG(32, precedes),
+	}
+	s.regions.Derive(func(r *tablepb.Region, sign int) {
+		if s.counts.add(r.Server, r.Table, sign); sign > 0 {
+			s.inOrder.ReplaceOrInsert(r)
+		} else {
+			s.inOrder.Delete(r)
+		}
+	})
+	return s
+}
+
+// precedes ends with ids, since a region and its successor start alike while a command replaces it.
+func precedes(a, b *tablepb.Region) bool {
+	return cmp.Or(cmp.Compare(a.Table, b.Table), bytes.Compare(a.Start, b.Start), cmp.Compare(a.Id, b.Id)) < 0
+}
+
+// regionsOf yields a table's regions in key order. None may change meanwhile.
+func (s *state) regionsOf(table uint64) iter.Seq[*tablepb.Region] {
+	return func(yield func(*tablepb.Region) bool) {
+		s.inOrder.AscendRange(&tablepb.Region{Table: table}, &tablepb.Region{Table: table + 1}, yield)
 	}
 }
 
@@ -133,7 +163,7 @@ func (s *state) putTable(at consensus.Stamp, table *tablepb.Table) {
 		}
 	}
 	s.tables.Set(key(table.Id), table)
-	for _, r := range s.listed(s.ranges, table.Id) {
+	for r := range s.regionsOf(table.Id) {
 		s.touch(at, r.Server)
 	}
 }

@@ -2,6 +2,8 @@ package master
 
 import (
 	"net"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -129,6 +131,28 @@ func TestASnapshotNeverWaitsForARegionThatWillNotOpen(t *testing.T) {
 		c.then(r)
 		if s := r.snapshots.Get("new"); s.GetRegionsOwed() > 0 || (s != nil) != c.whole || r.snapshots.Get("old") == nil {
 			t.Errorf("after a %s the snapshots are %v", name, r.snapshots.Values(""))
+		}
+	}
+}
+
+func TestCountsAndOrderFollowEveryChangeOfLayout(t *testing.T) {
+	r := newRig(t)
+	id := r.table().Id
+	for step, change := range []func(){
+		func() { r.release(r.layout()[0], "c") },
+		func() { r.mergeAll(); r.obey() },
+		r.loseServer,
+		r.startServer,
+		func() { r.disable(); r.obey() },
+		func() { must(r.applyDropTable(r.next(), &tablepb.TableName{Name: "t"})) },
+	} {
+		change()
+		stored, counted := r.listed(r.ranges, id), newCounts()
+		for _, region := range stored {
+			counted.add(region.Server, id, 1)
+		}
+		if got := slices.Collect(r.regionsOf(id)); !slices.Equal(got, stored) || !reflect.DeepEqual(r.counts, counted) {
+			t.Fatalf("step %d: got %v and %v, want %v and %v", step, got, r.counts, stored, counted)
 		}
 	}
 }

@@ -74,7 +74,12 @@ func (s *state) addEmptyRegions(at consensus.Stamp, table *tablepb.Table, splits
 func (m *Master) awaitRegions(ctx context.Context, id uint64, done func(*tablepb.Table, *tablepb.Region) bool) error {
 	return m.cfg.Log.Await(ctx, func() bool {
 		table := m.tables.Get(key(id))
-		return !slices.ContainsFunc(m.listed(m.ranges, id), func(r *tablepb.Region) bool { return !done(table, r) })
+		for r := range m.regionsOf(id) {
+			if !done(table, r) {
+				return false
+			}
+		}
+		return true
 	})
 }
 
