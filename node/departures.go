@@ -37,12 +37,13 @@ func newDepartures(p *parts) *departures {
 
 // candidates returns all the nodes, given those that are up.
 func (p *parts) candidates(alive []*pb.Node) (all []consensus.Candidate) {
+	up := map[string]bool{}
+	for _, n := range alive {
+		all, up[n.Id] = append(all, consensus.Candidate{Node: n, Alive: true}), true
+	}
 	p.log.Peek(func() {
-		for _, n := range alive {
-			all = append(all, consensus.Candidate{Node: n, Alive: true})
-		}
 		for id, m := range p.roster.members.From("") {
-			if !slices.ContainsFunc(alive, func(n *pb.Node) bool { return n.Id == id }) {
+			if !up[id] {
 				all = append(all, consensus.Candidate{Node: m.Node})
 			}
 		}

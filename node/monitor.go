@@ -48,13 +48,17 @@ func (m monitor) Status(ctx context.Context, _ *pb.Empty) (*clusterpb.StatusResp
 		},
 		Notices: slices.Clone(m.notices),
 	}
+	hosted := map[string][]*clusterpb.RegionStatus{} // by node name
+	for _, r := range resp.Regions {
+		hosted[r.Node] = append(hosted[r.Node], r)
+	}
 	for _, n := range resp.Nodes {
 		id := n.Member.Node.Id
 		disks := m.names.Capacity(id)
 		n.DiskUsed, n.DiskFree, n.Replicas = disks.GetUsed(), disks.GetFree(), uint64(blocks.Replicas[id])
 		m.log.Peek(func() { n.Leaving = m.roster.files.Leaving(id) })
-		for _, r := range resp.Regions {
-			if r.Node == n.Member.Node.Name && n.Alive {
+		for _, r := range hosted[n.Member.Node.Name] {
+			if n.Alive {
 				r.Locality = m.names.Locality(region.Dir(r.Table, r.Id), id)
 			}
 		}
