@@ -67,7 +67,7 @@ func (p *pager) advance(reply *tablepb.Reply) bool {
 	return len(reply.Resume) > 0 && p.read.limit > 0
 }
 
-// pages yields a scan's replies, and asks for each while the one before is used.
+// pages yields a scan's replies. From the third on, it asks for each while the one before is used.
 // One that ends inside a row holds nothing but that row's piece.
 func (t *Table) pages(ctx context.Context, r Range, read reading, countOnly bool) iter.Seq2[page, error] {
 	return func(yield func(page, error) bool) {
@@ -96,11 +96,14 @@ func (t *Table) pages(ctx context.Context, r Range, read reading, countOnly bool
 				next, asked = start(), time.Now()
 				continue
 			}
-			if more = p.advance(reply); more {
+			first := p.bytes == firstPageBytes // after which many callers stop
+			if more = p.advance(reply); more && !first {
 				next, asked = start(), time.Now()
 			}
 			if !yield(page{reply, restarted}, nil) {
 				return
+			} else if more && first {
+				next, asked = start(), time.Now()
 			}
 			if restarted = false; reply.RowCursor == 0 {
 				restarts = attempts{}

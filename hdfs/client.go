@@ -32,12 +32,13 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	cfg     Config
-	names   hdfspb.NamesClient
-	shunned *shunned
-	claim   *hdfspb.Claim
-	meter   *Meter
-	link    *connect.Link // if it made its own
+	cfg      Config
+	names    hdfspb.NamesClient
+	shunned  *shunned
+	claim    *hdfspb.Claim
+	meter    *Meter
+	readsOwn bool
+	link     *connect.Link // if it made its own
 }
 
 // Errors to test for with errors.Is, beside those of io/fs.
@@ -88,6 +89,13 @@ type Claim struct {
 func (c *Client) As(claim Claim) *Client {
 	view := *c
 	view.claim = &hdfspb.Claim{Dir: claim.Dir, Epoch: claim.Epoch}
+	return &view
+}
+
+// ReadingOwn returns a view of c for files that only this node will read, unless it fails. The other nodes do not cache their replicas.
+func (c *Client) ReadingOwn() *Client {
+	view := *c
+	view.readsOwn = true
 	return &view
 }
 

@@ -198,16 +198,18 @@ func (f *fanout) release() {
 }
 
 func (c *Client) openSink(ctx context.Context, node *pb.Node, b *hdfspb.Located, log bool) (sink, error) {
+	header := &hdfspb.WriteHeader{NodeId: node.Id, Block: b.Extent.Id, Token: b.Token, Log: log}
 	if c.isLocal(node) {
-		return c.cfg.Local.Create(b.Extent.Id, log)
+		return c.cfg.Local.Create(header)
 	}
+	header.Standby = c.readsOwn && !log
 	pool := c.cfg.Pool
 	if log {
 		pool = c.cfg.LogPool
 	}
 	stream, err := hdfspb.NewBlocksClient(pool.Conn(node.Addr)).Write(ctx)
 	s := &remoteSink{stream: stream}
-	s.packet.Header = &hdfspb.WriteHeader{NodeId: node.Id, Block: b.Extent.Id, Token: b.Token, Log: log}
+	s.packet.Header = header
 	return s, err
 }
 

@@ -93,6 +93,9 @@ func (n *Node) Gateways() client.Gateways { return client.GatewaysOf(n.parts.sel
 // Memory returns the node's memory setting, in bytes.
 func (n *Node) Memory() int64 { return n.memory }
 
+// Requests returns how many its regions have served.
+func (n *Node) Requests() uint64 { return n.parts.meter.Served() }
+
 // Done closes once the node has stopped, by Close or by a failure.
 func (n *Node) Done() <-chan struct{} { return n.done }
 

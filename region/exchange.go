@@ -153,7 +153,7 @@ func (x *exchange) send(stream tablepb.Rows_ExchangeServer, answers []answer) er
 	weight, bytes := int64(0), 0
 	for _, a := range answers {
 		bytes += a.size()
-		if weight += a.weight; a.buffer != nil && cap(a.Block) <= 2*maxPageBytes {
+		if weight += a.weight; a.buffer != nil && cap(a.Block) <= 2*MaxPageBytes {
 			*a.buffer = a.Block[:0]
 			buffersFor(a).Put(a.buffer)
 		}

@@ -29,7 +29,7 @@ func (inc *incarnation) keepHouse() {
 		recently := inc.cfg.Now().Add(-time.Second).UnixMilli()
 		var arenas int64
 		var coldest *region
-		reopening, busy, regions := false, false, inc.allRegions()
+		reopening, busy, lagging, regions := false, false, false, inc.allRegions()
 		activeRounds, fair := min(uint64(len(regions)/measuredEachRound+1), roundsPerSecond/2), inc.limits.memtableFor(1/float64(len(regions)+1))
 		for _, r := range regions {
 			if active := r.lastWrite.Load() > recently || r.usage.Load().Overloaded; active && (round+r.Id)%activeRounds == 0 || (round+r.Id)%quietRounds == 0 {
@@ -40,6 +40,7 @@ func (inc *incarnation) keepHouse() {
 				r.cursors.expire(cursorLife)
 			}
 			busy = busy || r.traffic.load.Load() > coldLoad
+			lagging = lagging || r.usage.Load().Behind
 			held := r.usage.Load().Arenas
 			arenas += held
 			reopening = reopening || r.wantReopen.Load()
@@ -48,6 +49,7 @@ func (inc *incarnation) keepHouse() {
 			}
 		}
 		inc.busy.Store(busy)
+		inc.engine.SetGentle(busy && !lagging)
 		var resized *region
 		if round%roundsPerSecond == 0 {
 			resized = inc.shareMemtables(regions)

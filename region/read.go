@@ -15,10 +15,12 @@ import (
 	"github.com/stoa-db/stoa/region/store"
 )
 
+// MaxPageBytes is where a page of a scan ends, however much is asked for.
+const MaxPageBytes = 4 << 20
+
 const (
-	maxPageBytes = 4 << 20
-	cursorLife   = time.Minute
-	maxCursors   = 64 // in one region; each pins its memtables and files
+	cursorLife = time.Minute
+	maxCursors = 64 // in one region; each pins its memtables and files
 )
 
 // get appends a row's cells to dst. If cachedOnly, it may find nothing out, and say so with ok.
@@ -72,7 +74,7 @@ func (r *region) page(dst []byte, call request, query *tablepb.Query, reply *tab
 				return cmp.Or(err, scanner.Close())
 			}
 		}
-		page, err := scanner.Page(dst, scan.MaxRows, int(min(scan.MaxBytes, maxPageBytes)))
+		page, err := scanner.Page(dst, scan.MaxRows, int(min(scan.MaxBytes, MaxPageBytes)))
 		reply.Block, reply.Rows, reply.Resume, reply.FilterState = page.Block, page.Rows, page.Resume, page.FilterState
 		if page.Resume == nil && !page.Finished {
 			reply.Resume, reply.LeavesRegion = beyond, beyond != nil

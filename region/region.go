@@ -79,7 +79,7 @@ type region struct {
 
 func newRegion(inc *incarnation, table *tablepb.Table, a *tablepb.Assignment) *region {
 	r := &region{Region: a.Region, inc: inc, table: table, progress: a.Progress, dir: Dir(table.Name, a.Region.Id), wake: make(chan struct{}, 1), taken: map[uint64]bool{}}
-	r.files = inc.cfg.Files.As(hdfs.Claim{Dir: r.dir, Epoch: r.Epoch})
+	r.files = inc.cfg.Files.As(hdfs.Claim{Dir: r.dir, Epoch: r.Epoch}).ReadingOwn()
 	r.scope = access.Table(table.Name)
 	r.usage.Store(&store.Usage{})
 	r.traffic.start(a.Region, a.Progress.GetLoad())

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -22,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stoa-db/stoa/cmd/internal/dev"
+	"github.com/stoa-db/stoa/cmd/internal/process"
 	"github.com/stoa-db/stoa/cmd/internal/settings"
 	"github.com/stoa-db/stoa/gateway/door"
 	"github.com/stoa-db/stoa/internal/connect"
@@ -174,7 +174,7 @@ func (f startFlags) run(ctx context.Context, cfg node.Config) (err error) {
 			err = nil
 		}
 	}()
-	debug.SetMemoryLimit(n.Memory())
+	go process.Tune(ctx, n.Memory(), n.Requests) // it ends with the process
 	if f.cpuProfile != "" {
 		profile, err := os.Create(f.cpuProfile)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/stoa-db/stoa/gateway/door"
+	"github.com/stoa-db/stoa/internal/cell"
 	"github.com/stoa-db/stoa/internal/pb/hbasepb"
 	"github.com/stoa-db/stoa/internal/rpc"
 )
@@ -34,6 +35,7 @@ type call struct {
 	timeout      time.Duration // zero if the client gave none
 	param, block []byte        // block is the cells not yet taken
 	hold         door.Hold
+	spareCells   []cell.Cell // for the next change of a batch
 
 	response  response
 	exception *hbasepb.Exception
@@ -139,14 +141,24 @@ func appendMessage(dst []byte, m response) []byte {
 
 // reply may be called from any goroutine, and does not block.
 func (c *call) reply(m response, err error) {
+	c.settle(m, err)
+	c.outbox.Add(c)
+}
+
+// replyAtOnce is for the goroutine that reads the connection. It spares waking another.
+func (c *call) replyAtOnce(m response, err error) {
+	c.settle(m, err)
+	c.ready = append(c.ready, c)
+}
+
+func (c *call) settle(m response, err error) {
 	if c.response = m; err != nil {
 		c.exception, c.cells = exceptionOf(err), c.cells[:0]
 	} else if c.compression != nil && len(c.cells) > 0 {
 		c.cells = c.compression.compress(c.cells)
 	}
-	c.param, c.block = nil, nil
+	c.param, c.block, c.spareCells = nil, nil, nil
 	c.hold.Release()
-	c.outbox.Add(c)
 }
 
 func (c *call) owe(bytes int) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 const (
 	maxRequest = 256 << 20
 	maxCalls   = 512 // unanswered, on one connection
+	maxReady   = 32
 
 	simpleAuth = 80
 	noCall     = math.MaxUint32 // as a call's id; as a frame's length it is a ping
@@ -46,21 +48,29 @@ type conn struct {
 	window  chan struct{} // holds a token for each unanswered call
 	unsent  *rpc.Account
 	outbox  *rpc.Outbox[*call]
+	ready   []*call // answered by the goroutine that reads, which sends them itself before it waits
 	workers sync.WaitGroup
+
+	sending sync.Mutex
+	out     *bufio.Writer
+	fail    func()
 }
 
 func (s *Server) converse(ctx context.Context, peer *door.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c := &conn{Server: s, ctx: ctx, peer: peer, window: make(chan struct{}, maxCalls), outbox: rpc.NewOutbox(func(*call) int { return 0 })}
-	c.unsent = s.cfg.Replies.Open()
+	c.unsent, c.out, c.fail = s.cfg.Replies.Open(), bufio.NewWriterSize(peer, 32<<10), cancel
 	defer c.unsent.Close()
 	// Replies are taken until the last call has one, even if they cannot be sent, to free what they hold.
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	var sender sync.WaitGroup
-	sender.Go(func() { c.sendReplies(sending, cancel) })
+	sender.Go(func() { _ = c.outbox.Run(sending, func(calls []*call) error { c.send(calls); return nil }) })
 	for err := c.greet(); err == nil; {
-		err = c.receive()
+		if err = c.receive(); err != nil || !c.hasRequest() || len(c.ready) == maxReady || len(c.window) == maxCalls {
+			c.send(c.ready)
+			c.ready = slices.Delete(c.ready, 0, len(c.ready))
+		}
 	}
 	for range maxCalls {
 		c.window <- struct{}{}
@@ -110,6 +120,12 @@ func (c *conn) readLength() (uint32, error) {
 	length := binary.BigEndian.Uint32(b)
 	_, err = c.peer.Discard(4)
 	return length, err
+}
+
+// hasRequest reports whether all of the next one has been read from the socket.
+func (c *conn) hasRequest() bool {
+	front, _ := c.peer.Peek(min(c.peer.Buffered(), 4))
+	return len(front) == 4 && int64(binary.BigEndian.Uint32(front))+4 <= int64(c.peer.Buffered())
 }
 
 func (c *conn) readHeader() error {
@@ -196,22 +212,24 @@ func (c *conn) newCall(id uint32) *call {
 	return &call{conn: c, id: id}
 }
 
-func (c *conn) sendReplies(ctx context.Context, fail func()) {
-	out := bufio.NewWriterSize(c.peer, 32<<10)
-	_ = c.outbox.Run(ctx, func(calls []*call) error {
-		for _, call := range calls {
-			call.writeTo(out)
-		}
-		if out.Flush() != nil { // and it takes no more
-			fail()
-			_ = c.peer.Close()
-		}
-		for _, call := range calls {
-			call.release()
-			<-c.window
-		}
-		return nil
-	})
+// send frees what the calls hold, even if their replies cannot be sent.
+func (c *conn) send(calls []*call) {
+	if len(calls) == 0 {
+		return
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	for _, call := range calls {
+		call.writeTo(c.out)
+	}
+	if c.out.Flush() != nil { // and it takes no more
+		c.fail()
+		_ = c.peer.Close()
+	}
+	for _, call := range calls {
+		call.release()
+		<-c.window
+	}
 }
 
 // writeTo leaves errors for Flush to report.

@@ -3,6 +3,7 @@ package hbase
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -46,6 +47,12 @@ func (ch *change) add(c *call, m *hbasepb.Mutation) {
 	if m.CellsInBlock > 64 {
 		ch.fail(c.hold.Grow(c.ctx, int(m.CellsInBlock)*itemBytes))
 	}
+	if ch.cells == nil {
+		ch.cells, c.spareCells = c.spareCells, nil
+	}
+	if ch.err == nil {
+		ch.cells = slices.Grow(ch.cells, cellCount(m, len(c.block)))
+	}
 	for range m.CellsInBlock {
 		kv, rest, ok := cutKeyValue(c.block)
 		if c.block = rest; !ok {
@@ -86,6 +93,15 @@ func (ch *change) add(c *call, m *hbasepb.Mutation) {
 		ch.fail(errMalformed)
 	}
 	ch.applyAttributes(m.Attributes, ch.cells[first:])
+}
+
+// cellCount believes no more than the block could hold.
+func cellCount(m *hbasepb.Mutation, blockBytes int) int {
+	count := min(max(int(m.CellsInBlock), 0), blockBytes/keyOverhead)
+	for _, f := range m.Families {
+		count += len(f.Values)
+	}
+	return count
 }
 
 func (ch *change) fail(err error) { ch.err = cmp.Or(ch.err, err) }
@@ -155,7 +171,7 @@ func (ch *change) finish(c *call, condition *hbasepb.Condition) error {
 	for i := range ch.cells {
 		size += ch.cells[i].Size()
 	}
-	ch.Cells, ch.cells = cell.AppendCells(make([]byte, 0, size), ch.cells), nil
+	ch.Cells, ch.cells, c.spareCells = cell.AppendCells(make([]byte, 0, size), ch.cells), nil, ch.cells[:0]
 	return nil
 }
 

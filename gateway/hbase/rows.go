@@ -29,16 +29,14 @@ func (c *call) get(req *hbasepb.GetRequest) error {
 	if err != nil {
 		return err
 	}
-	try := func(cachedOnly bool) bool {
-		result, err := c.read(get, req.Get, cachedOnly)
-		if result != nil || err != nil {
-			c.reply(&hbasepb.RowResponse{Result: result}, err)
-		}
-		return result != nil || err != nil
+	if result, err := c.read(get, req.Get, true); result != nil || err != nil {
+		c.replyAtOnce(&hbasepb.RowResponse{Result: result}, err)
+		return nil
 	}
-	if !try(true) {
-		c.later(func() { try(false) })
-	}
+	c.later(func() {
+		result, err := c.read(get, req.Get, false)
+		c.reply(&hbasepb.RowResponse{Result: result}, err)
+	})
 	return nil
 }
 

@@ -82,15 +82,15 @@ func (c *call) scan(req *hbasepb.ScanRequest) error {
 	case err != nil:
 		return err
 	case s == nil:
-		c.reply(new(hbasepb.ScanResponse), nil)
+		c.replyAtOnce(new(hbasepb.ScanResponse), nil)
 	case s.ofMeta:
 		c.workers.Go(func() {
 			ctx, cancel := c.deadline()
 			defer cancel()
-			c.reply(c.advance(ctx, s, req))
+			c.advance(ctx, s, req)
 		})
 	default:
-		c.later(func() { c.reply(c.advance(c.ctx, s, req)) })
+		c.later(func() { c.advance(c.ctx, s, req) })
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (c *call) openScanner(req *hbasepb.ScanRequest) (*scanner, error) {
 	query.Raw = slices.ContainsFunc(scan.Attributes, func(a *hbasepb.Pair) bool { return idiom.AsksRaw(a.Name, a.Value) })
 	s := &scanner{owner: c.peer.Caller, id: rand.Uint64() >> 1, ofMeta: isMeta(req.Region), batch: int(scan.Batch), wantsCursor: scan.WantsCursor, pageBytes: defaultPageBytes}
 	if s.weight = 2 * len(c.param); scan.MaxBytes > 0 {
-		s.pageBytes = uint32(min(scan.MaxBytes, 1<<30))
+		s.pageBytes = uint32(min(scan.MaxBytes, region.MaxPageBytes))
 	}
 	if s.ofMeta {
 		s.weight += metaScanBytes
@@ -142,7 +142,7 @@ func (c *call) openScanner(req *hbasepb.ScanRequest) (*scanner, error) {
 }
 
 // advance answers with the scanner's next rows, and keeps it if more may be asked for.
-func (c *call) advance(ctx context.Context, s *scanner, req *hbasepb.ScanRequest) (*hbasepb.ScanResponse, error) {
+func (c *call) advance(ctx context.Context, s *scanner, req *hbasepb.ScanRequest) {
 	response := &hbasepb.ScanResponse{Scanner: &s.id, LeaseMillis: uint32(scannerLease.Milliseconds()), More: yes, MoreInRegion: yes}
 	rows := uint64(req.GetRows())
 	if req.Rows == nil && !req.Close {
@@ -153,28 +153,29 @@ func (c *call) advance(ctx context.Context, s *scanner, req *hbasepb.ScanRequest
 			if req.Scanner != nil && (errs.Transient(err) || errs.KindOf(err) == errs.Internal || errs.KindOf(err) == errs.RowInterrupted) {
 				err = throwIf(throw(classScannerReset, err), errs.NotServing, classNotServing)
 			}
-			return nil, err
+			c.reply(nil, err)
+			return
 		}
 	}
 	if *response.More && *response.MoreInRegion && !req.Close {
+		// Many clients stop after a first page, and one with a limit asks for fewer rows each time.
+		if req.Scanner != nil && req.Limit == 0 && !s.ofMeta && len(c.cells) >= worthReadingAhead && c.scanners.hasRoom() {
+			defer s.planAhead(ctx, rows)()
+		}
 		c.scanners.put(s)
 	}
-	return response, nil
+	c.reply(response, nil)
 }
 
 // fill reads until it has something to say: with no rows and no heartbeat, a client would take the region to be finished.
 func (c *call) fill(ctx context.Context, s *scanner, req *hbasepb.ScanRequest, maxRows uint64, response *hbasepb.ScanResponse) error {
-	buffer, began, cut := borrow(), time.Now(), false
-	block := *buffer
-	defer func() { recycle(buffer, block) }()
-	for ctx.Err() == nil {
-		page, err := s.source.page(ctx, block[:0], maxRows, s.pageBytes)
-		if err != nil {
-			return throwIf(err, errs.TooLarge, classRowTooBig)
+	for began, cut := time.Now(), false; ctx.Err() == nil; {
+		page, buffer, err := s.nextPage(ctx, maxRows)
+		if err == nil {
+			response.ReadPoint, err = cmp.Or(response.ReadPoint, page.ReadPoint), c.addResults(response, page, s.batch, cut)
 		}
-		block, response.ReadPoint = page.Block, cmp.Or(response.ReadPoint, page.ReadPoint)
-		if err := c.addResults(response, page, s.batch, cut); err != nil {
-			return err
+		if recycle(buffer, page.GetBlock()); err != nil {
+			return throwIf(err, errs.TooLarge, classRowTooBig)
 		}
 		switch cut = page.RowCursor != 0 && !req.HandlesPartials; {
 		case len(page.Resume) == 0 || req.Limit > 0 && page.Rows >= uint64(req.Limit):

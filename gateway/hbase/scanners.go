@@ -26,8 +26,16 @@ type scanner struct {
 	pageBytes           uint32
 	ofMeta, wantsCursor bool
 
-	weight int // the bytes that it keeps, roughly
+	early  *earlyPage
+	weight int // the bytes of its query, roughly
 	parked time.Time
+}
+
+func (s *scanner) bytes() int {
+	if s.early != nil {
+		return scannerOverhead + s.weight + int(s.pageBytes)
+	}
+	return scannerOverhead + s.weight
 }
 
 // scanners is those that no call is using. Its zero value is ready.
@@ -42,7 +50,7 @@ func (all *scanners) put(s *scanner) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for idlest := all.order.Front(); idlest != nil; idlest = all.order.Front() {
-		if all.bytes+s.weight <= maxScannerBytes && time.Since(idlest.Value.(*scanner).parked) < scannerLife {
+		if all.bytes+s.bytes() <= maxScannerBytes && time.Since(idlest.Value.(*scanner).parked) < scannerLife {
 			break
 		}
 		all.remove(idlest)
@@ -51,7 +59,14 @@ func (all *scanners) put(s *scanner) {
 		all.byID = map[uint64]*list.Element{}
 	}
 	s.parked, all.byID[s.id] = time.Now(), all.order.PushBack(s)
-	all.bytes += s.weight + scannerOverhead
+	all.bytes += s.bytes()
+}
+
+// hasRoom keeps early pages from pushing scanners out.
+func (all *scanners) hasRoom() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.bytes < maxScannerBytes/2
 }
 
 // take returns nil if the owner has no such scanner, or a call has it.
@@ -67,6 +82,6 @@ func (all *scanners) take(id uint64, owner identity.Caller) *scanner {
 func (all *scanners) remove(element *list.Element) *scanner {
 	s := all.order.Remove(element).(*scanner)
 	delete(all.byID, s.id)
-	all.bytes -= s.weight + scannerOverhead
+	all.bytes -= s.bytes()
 	return s
 }

@@ -100,14 +100,14 @@ func (c *call) nextCells(s *cursor.Cursor, rows, cells int64) error {
 	return c.cells(func(set *cellSet) error {
 		defer s.EndWith(c.ctx)()
 		for ; cells > 0; cells-- {
-			key, cell, err := s.Peek()
-			if cell == nil || rows > 0 && set.rows == rows && !set.continues(key) {
+			row, err := s.Peek()
+			if !row.Exists() || rows > 0 && set.rows == rows && !set.continues(row.Key) {
 				return err
 			}
-			if err := set.add(key, cell); err != nil {
+			if err := set.add(row.Key, &row.Cells[0]); err != nil {
 				return err
 			}
-			s.Skip()
+			s.Skip(1)
 		}
 		return nil
 	}, c.noContent)
@@ -115,16 +115,16 @@ func (c *call) nextCells(s *cursor.Cursor, rows, cells int64) error {
 
 func (c *call) nextValue(s *cursor.Cursor) error {
 	stop := s.EndWith(c.ctx)
-	key, cell, err := s.Peek()
+	row, err := s.Peek()
 	if stop(); err != nil {
 		return err
-	} else if cell == nil {
+	} else if !row.Exists() {
 		return c.noContent()
 	}
-	s.Skip()
-	c.w.Header().Set("X-Row", base64.StdEncoding.EncodeToString(key))
-	c.w.Header().Set("X-Column", base64.StdEncoding.EncodeToString(idiom.AppendColumn(nil, cell)))
-	return c.raw(cell)
+	s.Skip(1)
+	c.w.Header().Set("X-Row", base64.StdEncoding.EncodeToString(row.Key))
+	c.w.Header().Set("X-Column", base64.StdEncoding.EncodeToString(idiom.AppendColumn(nil, &row.Cells[0])))
+	return c.raw(&row.Cells[0])
 }
 
 func (c *call) noContent() error {

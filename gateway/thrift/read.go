@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/apache/thrift/lib/go/thrift"
@@ -118,16 +119,22 @@ func (c *call) readScanner() (found result, err error) {
 
 // nextResult returns the next row or, if that is longer than the scan's batch, its next piece.
 func (c *call) nextResult(s *cursor.Cursor) (row client.Row, err error) {
-	for more := true; more && (s.Batch <= 0 || int64(len(row.Cells)) < s.Batch); more = s.Skip() {
-		key, cell, err := s.Peek()
-		if cell == nil || row.Exists() && !bytes.Equal(key, row.Key) {
-			return row, err
-		} else if err := c.keep(nil, *cell); err != nil {
+	for room, more := cmp.Or(max(s.Batch, 0), math.MaxInt64), true; more && room > 0; {
+		piece, err := s.Peek()
+		if !piece.Exists() || row.Exists() && !bytes.Equal(piece.Key, row.Key) {
 			return row, err
 		}
-		row.Key, row.Cells = key, append(row.Cells, *cell)
+		n := int(min(room, int64(len(piece.Cells))))
+		if err := c.keep(piece.Key, piece.Cells[:n]...); err != nil {
+			return row, err
+		} else if row.Exists() {
+			row.Cells = append(row.Cells, piece.Cells[:n]...)
+		} else {
+			row = client.Row{Key: piece.Key, Cells: piece.Cells[:n:n]}
+		}
+		room, more = room-int64(n), s.Skip(n)
 	}
-	return row, c.keep(row.Key)
+	return row, nil
 }
 
 func (c *call) closeScanner() (result, error) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"sync"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
@@ -19,10 +20,12 @@ const (
 	holdStep = 4 << 10
 	// The library may allocate this much for each byte that it reads, and we this much for each item of a list.
 	bytesPerByte, bytesPerItem = 3, 256
-	largestKeptBuffer          = 32 << 10
+	largestKeptBuffer          = 4 << 20
 
 	binaryMark, compactMark = 0x80, 0x82
 )
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // wire is a connection, as the transport under Thrift's protocols. It counts
 // what a call takes against the node's budget, and keeps the call's first error.
@@ -36,7 +39,7 @@ type wire struct {
 	hold       door.Hold
 	held, used int
 	err        error
-	out        bytes.Buffer
+	out        *bytes.Buffer // while a reply is written
 }
 
 func (s *Server) newWire(ctx context.Context, conn *door.Conn) (*wire, error) {
@@ -85,9 +88,7 @@ func (w *wire) end() error {
 }
 
 func (w *wire) release() {
-	if w.hold.Release(); w.out.Cap() > largestKeptBuffer {
-		w.out = bytes.Buffer{}
-	}
+	w.hold.Release()
 	w.held, w.used = 0, 0
 }
 
@@ -140,7 +141,13 @@ var _ io.ByteReader = (*wire)(nil) // or the library would read a byte through R
 type result func(*wire)
 
 func (w *wire) send(name string, kind thrift.TMessageType, sequence int32, fields result) error {
-	w.out.Reset()
+	w.out = buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if w.out.Reset(); w.out.Cap() <= largestKeptBuffer {
+			buffers.Put(w.out)
+		}
+		w.out = nil
+	}()
 	w.out.WriteString("size")
 	w.fail(w.proto.WriteMessageBegin(w.ctx, name[:min(len(name), 100)], kind, sequence))
 	w.writeStruct(func() {

@@ -47,7 +47,7 @@ func (s service) Write(stream hdfspb.Blocks_WriteServer) error {
 	if err := s.admit(stream.Context(), header.GetNodeId(), &hdfspb.Extent{Id: header.GetBlock()}, header.GetToken()); err != nil {
 		return err
 	}
-	w, err := s.d.Create(header.Block, header.Log)
+	w, err := s.d.Create(header)
 	if err != nil {
 		return err
 	}

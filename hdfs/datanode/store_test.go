@@ -40,7 +40,7 @@ type appender struct {
 }
 
 func create(t rapid.TB, d *DataNode, id uint64) *appender {
-	w, err := d.Create(id, true)
+	w, err := d.Create(&hdfspb.WriteHeader{Block: id, Log: true})
 	must(t, err)
 	must(t, w.Write(nil, true))
 	return &appender{Writer: w}
@@ -92,7 +92,7 @@ func TestCrashKeepsSyncedAppendsAndFencesForGood(t *testing.T) {
 			t.Fatalf("got %d bytes, want %d or %d", extent.Length, acked.Offset, log.end.Offset)
 		}
 		readAll(t, d, extent)
-		if _, err := d.Create(2, true); !errors.Is(err, errs.Fenced) {
+		if _, err := d.Create(&hdfspb.WriteHeader{Block: 2, Log: true}); !errors.Is(err, errs.Fenced) {
 			t.Fatalf("the old writer got %v", err)
 		}
 	})

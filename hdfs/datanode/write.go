@@ -18,7 +18,7 @@ const writeBehind = 1 << 20
 type output struct {
 	file            vfs.File
 	volume          *volume
-	log             bool
+	log, standby    bool
 	written, queued int64
 	listed          bool  // its name is durable
 	failure         error // once set, what was not synced before is unknown
@@ -33,7 +33,8 @@ func (o *output) write(frames []byte) error {
 		o.written += int64(len(frames))
 	}
 	if o.failure == nil && o.written-o.queued >= writeBehind {
-		_, o.failure = o.file.SyncTo(o.written)
+		_, o.failure = o.file.SyncTo(o.written) // which waits for what was queued before
+		o.uncache(o.queued)
 		o.queued = o.written
 	}
 	return o.volume.doubt(o.failure)
@@ -43,8 +44,15 @@ func (o *output) sync() error {
 	if o.failure == nil {
 		o.failure = o.file.SyncData()
 		o.queued = o.written
+		o.uncache(o.written)
 	}
 	return o.volume.doubt(o.failure)
+}
+
+func (o *output) uncache(length int64) {
+	if o.standby {
+		disk.Uncache(o.file, length)
+	}
 }
 
 // Writer is the only way to extend a replica.
@@ -52,8 +60,8 @@ type Writer struct{ replica *replica }
 
 // Create starts a new replica of a block. A log's goes into recycled space if
 // there is any. The Writer must be closed.
-func (d *DataNode) Create(id uint64, log bool) (*Writer, error) {
-	s := d.store
+func (d *DataNode) Create(h *hdfspb.WriteHeader) (*Writer, error) {
+	s, id, log := d.store, h.Block, h.Log
 	if s.tryReserve(id) != nil {
 		return nil, errSealed(id)
 	}
@@ -74,7 +82,7 @@ func (d *DataNode) Create(id uint64, log bool) (*Writer, error) {
 	if err != nil {
 		return nil, v.doubt(err)
 	}
-	r := &replica{store: s, volume: v, id: id, log: log, out: &output{file: file, volume: v, log: log}}
+	r := &replica{store: s, volume: v, id: id, log: log, out: &output{file: file, volume: v, log: log, standby: h.Standby}}
 	if _, err := s.swap(id, r); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

@@ -68,6 +68,10 @@ func AppendBytes(dst, b []byte) []byte {
 
 // CutBytes reverses AppendBytes.
 func CutBytes(src []byte) (b, rest []byte, ok bool) {
+	if len(src) > 0 && src[0] < 0x80 && int(src[0]) < len(src) { // most are short
+		end := 1 + int(src[0])
+		return src[1:end:end], src[end:], true
+	}
 	length, rest, ok := CutUvarint(src)
 	if !ok || length > uint64(len(rest)) {
 		return nil, nil, false
@@ -121,6 +125,9 @@ func ReadColumns(content []byte) ColumnReader { return ColumnReader{rest: conten
 
 // More reports whether a cell remains.
 func (r *ColumnReader) More() bool { return len(r.rest) > 0 }
+
+// Left returns how many bytes remain.
+func (r *ColumnReader) Left() int { return len(r.rest) }
 
 // Next sets all of c but its family. Its slices point into the block.
 func (r *ColumnReader) Next(c *Cell) error {

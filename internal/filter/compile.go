@@ -12,6 +12,9 @@ import (
 type Program struct {
 	part
 	vars, marks, notes int
+
+	allOrNothing bool
+	tested       [][]byte // in order
 }
 
 // WholeRows reports that a row's cells are final only after Driver.EndRow, so none may be sent before.
@@ -48,7 +51,9 @@ func Compile(m *filterpb.Filter) (*Program, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	return &Program{root, b.vars, b.marks, b.notes}, nil
+	p := &Program{part: root, vars: b.vars, marks: b.marks, notes: b.notes}
+	p.tested, p.allOrNothing = testedColumns(root.node)
+	return p, nil
 }
 
 // compiler keeps its first error. What it builds after that is never run.

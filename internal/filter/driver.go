@@ -55,6 +55,7 @@ type Driver struct {
 	holding    bool // cells before floor are passed over
 	floor      position
 	floorBuf   []byte
+	glanced    cell.Cell
 }
 
 // Start begins a read. It fails with errs.Invalid if the state is not one of this filter's.

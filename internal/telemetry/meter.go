@@ -4,6 +4,7 @@ package telemetry
 
 import (
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,6 +37,7 @@ type Meter struct {
 	logger   *slog.Logger
 	logging  *rate.Limiter
 	history  history
+	served   atomic.Uint64
 }
 
 // NewMeter logs the requests that take longer than slow, up to ten a second.
@@ -61,12 +63,16 @@ type Request struct {
 
 // Observe counts a request that has been served.
 func (m *Meter) Observe(r Request, took time.Duration) {
+	m.served.Add(1)
 	if m.latency[r.Op].Observe(took.Seconds()); took > m.slow && m.logging.Allow() {
 		m.logger.Warn("slow request", "op", r.Op.String(), "table", r.Table, "region", r.Region, "user", r.User, "took", took.String())
 	}
 }
 
-// Failed counts one that has not.
+// Served returns how many requests have been.
+func (m *Meter) Served() uint64 { return m.served.Load() }
+
+// Failed counts a request that has not been served.
 func (m *Meter) Failed(op Op, kind error) {
 	m.failures.WithLabelValues(op.String(), kind.Error()).Inc()
 }

@@ -124,7 +124,7 @@ func (a *applier) fold(batch *pebble.Batch, f *family, e Edit, readRow rowReader
 		}
 		var spent [][]byte
 		var kept version
-		p, err := r.condense(f, e.Row, moment{ms: e.Time, seq: e.Last()}, func(key []byte, v *version) {
+		p, err := r.condense(f, e.Row, moment{ms: e.Time, seq: e.Last()}, narrowBounds, func(key []byte, v *version) {
 			if v.Kind == cell.Put || !f.KeepDeletedCells && len(f.past) == 0 && kept.outdoes(v) {
 				spent = append(spent, bytes.Clone(key))
 			} else {
@@ -169,6 +169,8 @@ func (s *Store) commit(batch *pebble.Batch, hash uint64, e Edit) error {
 	for i, fresh := range s.applier.fresh {
 		if len(fresh) > 0 && families[i].state == narrow {
 			families[i] = families[i].after(s.families[i], fresh, e.Time)
+		} else if len(fresh) > 0 && families[i].state == large {
+			families[i] = cachedFamily{}
 		}
 	}
 	s.engine.rows.set(shard, row, families)
@@ -184,7 +186,7 @@ func (c cachedFamily) after(f *family, fresh []version, now int64) cachedFamily 
 	r := readers.Get().(*reader)
 	defer r.release()
 	r.cursor.overPack(c.pack, sorted(fresh))
-	next, err := r.cacheable(f, nil, now)
+	next, err := r.cacheable(f, nil, now, narrowBounds)
 	if err != nil {
 		return cachedFamily{}
 	}

@@ -11,7 +11,7 @@ const (
 	entryOverhead = 160 // bytes: the entry, its map slot and its slice headers
 )
 
-// rowCache holds narrow rows, condensed, for all of a node's stores. Writes go
+// rowCache holds rows, condensed, for all of a node's stores. Writes go
 // through it, so it is never stale. TTLs are applied on each read.
 type rowCache struct {
 	shards   [cacheShards]cacheShard
@@ -42,15 +42,27 @@ type familyState uint8
 
 const (
 	unknown familyState = iota
-	narrow
-	wide // not worth another try at condensing
+	narrow              // cached, and kept up to date by writes
+	wide                // not cached, unless it is read whole again
+	large               // cached for reads of it all, until it is written
+	vast                // not worth another try at condensing
 )
+
+// maxLarge keeps a shard from having room for only a row or two.
+func (c *rowCache) maxLarge() bounds {
+	bytes := int(min(c.capacity.Load()/4, 2<<20))
+	return bounds{bytes, bytes / 16}
+}
 
 type cachedFamily struct {
 	state familyState
 	pack  pack
 	// markedBelow is above the timestamp of every marker, which the pack leaves out.
 	markedBelow int64
+}
+
+func (c cachedFamily) serves(sel *selection) bool {
+	return c.state == narrow || c.state == large && sel.whole
 }
 
 func (c *rowCache) shard(hash uint64) *cacheShard { return &c.shards[hash%cacheShards] }

@@ -25,9 +25,10 @@ type cursor struct {
 	ceiling uint64 // stored versions after this sequence number are passed over
 	// visit, if set, sees each loose key up to the ceiling, and may end the row early.
 	visit func(key []byte, v *version) bool
-	// seekPast makes the cursor seek past a slot. Pebble's Next walks every
+	// isHot makes the cursor seek past a row's slots. Pebble's Next walks every
 	// overwritten value in the memtable, and a hot row has thousands.
-	seekPast func() bool
+	isHot    func() bool
+	hot      bool
 	scanning bool // it spans rows, rather than being held to one by SeekPrefixGE
 
 	it      *pebble.Iterator
@@ -61,6 +62,7 @@ func (c *cursor) overRow(it *pebble.Iterator, prefix []byte, fresh []version) {
 		c.pack, c.err = parsePack(c.packBuf)
 		c.arrive(it.Next())
 	}
+	c.hot = c.inRow && c.isHot != nil && c.isHot()
 }
 
 // overStoredPack starts on a row whose only key holds this value.
@@ -137,7 +139,7 @@ func (c *cursor) inPack(v *version) bool { return v.Kind == cell.Put && v.born.s
 
 // step moves past the key of the loose head.
 func (c *cursor) step() {
-	if c.heads[fromLoose].slot && c.seekPast != nil && c.seekPast() {
+	if c.heads[fromLoose].slot && c.hot {
 		c.keyBuf = append(append(c.keyBuf[:0], c.it.Key()...), 0)
 		c.seek(c.keyBuf)
 	} else {

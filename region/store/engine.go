@@ -61,7 +61,7 @@ var codecs = map[tablepb.Compression]struct {
 	tablepb.Compression_COMPRESSION_GZ:     {sstable.ZstdCompression, 2},
 }
 
-func (e *Engine) options(fs vfs.FS, families []*family) *pebble.Options {
+func (e *Engine) options(fs vfs.FS, families []*family, memtable int64) *pebble.Options {
 	opts := &pebble.Options{
 		FS:                 fs,
 		Comparer:           comparer,
@@ -74,11 +74,13 @@ func (e *Engine) options(fs vfs.FS, families []*family) *pebble.Options {
 		// writers back instead, before they reach the log.
 		MemTableStopWritesThreshold: 1 << 20,
 		L0StopWritesThreshold:       1 << 20,
-		L0CompactionThreshold:       4,
-		LBaseMaxBytes:               4 * e.budget.Memtable,
-		MaxManifestFileSize:         64 << 10, // it lives in the name node
-		BytesPerSync:                math.MaxInt32,
-		DisableConsistencyCheck:     true,
+		// Level 0 is compacted once it is four flushes deep, into a level that may be four times that.
+		MemTableSize:            uint64(memtable),
+		L0CompactionThreshold:   8,
+		LBaseMaxBytes:           16 * memtable,
+		MaxManifestFileSize:     64 << 10, // it lives in the name node
+		BytesPerSync:            math.MaxInt32,
+		DisableConsistencyCheck: true,
 		EventListener: &pebble.EventListener{
 			// The default ends the process. The read that found it fails by itself.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},

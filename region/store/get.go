@@ -9,14 +9,14 @@ import (
 )
 
 // appendRow appends one row's cells. Open puts the cursor on a family of it.
-func (r *reader) appendRow(dst, row []byte, q *Query, now int64, open func(*family) error) (_ []byte, err error) {
+func (r *reader) appendRow(dst, row []byte, q *Query, now int64, open func(*selection) error) (_ []byte, err error) {
 	if err := r.start(q, now, false, nil); err != nil {
 		return nil, err
 	}
 	start := len(dst)
 	r.startRow(row)
 	for i := 0; i < len(q.selections) && !r.rowOver; i++ {
-		if err := open(q.selections[i].family); err != nil {
+		if err := open(&q.selections[i]); err != nil {
 			return nil, err
 		}
 		r.startFamily(&q.selections[i])
@@ -32,13 +32,13 @@ func (r *reader) appendRow(dst, row []byte, q *Query, now int64, open func(*fami
 func (s *Store) GetCached(dst, row []byte, q *Query, now int64) (cells []byte, ok bool) {
 	families, _ := s.engine.rows.lookUp(s.id.Load(), s.hash(row), row)
 	for i := range q.selections {
-		if q.raw || families == nil || families[q.selections[i].index].state != narrow {
+		if q.raw || families == nil || !families[q.selections[i].index].serves(&q.selections[i]) {
 			return dst, false
 		}
 	}
 	r := readers.Get().(*reader)
 	defer r.release()
-	cells, err := r.appendRow(dst, row, q, now, func(f *family) error {
+	cells, err := r.appendRow(dst, row, q, now, func(f *selection) error {
 		r.cursor.overPack(families[f.index].pack, nil)
 		return nil
 	})
@@ -53,15 +53,25 @@ func (s *Store) Get(dst, row []byte, q *Query, now int64) ([]byte, error) {
 	families := make([]cachedFamily, len(s.families))
 	copy(families, known)
 	err := s.readRow(row, func(r *reader, open func(*family, []version)) (err error) {
-		dst, err = r.appendRow(dst, row, q, now, func(f *family) (err error) {
-			cached := &families[f.index]
-			if open(f, nil); q.raw || cached.state == wide {
+		dst, err = r.appendRow(dst, row, q, now, func(sel *selection) (err error) {
+			cached := &families[sel.index]
+			switch open(sel.family, nil); {
+			case q.raw || cached.state == vast || cached.state >= wide && !sel.whole:
 				return nil
+			case cached.state < wide:
+				*cached, err = r.cacheable(sel.family, row, now, narrowBounds)
+			default:
+				*cached, err = r.cacheable(sel.family, row, now, s.engine.rows.maxLarge())
+				if cached.state == narrow {
+					cached.state = large
+				} else {
+					cached.state = vast
+				}
 			}
-			if *cached, err = r.cacheable(f, row, now); cached.state == narrow {
+			if cached.serves(sel) {
 				r.cursor.overPack(cached.pack, nil)
 			} else {
-				open(f, nil)
+				open(sel.family, nil)
 			}
 			return err
 		})
@@ -83,8 +93,8 @@ func (s *Store) getAfter(pending []Edit, row []byte, q *Query, now int64) (cells
 		}
 	}
 	err = s.readRow(row, func(r *reader, open func(*family, []version)) (err error) {
-		cells, err = r.appendRow(nil, row, q, now, func(f *family) error {
-			open(f, sorted(fresh[f.index]))
+		cells, err = r.appendRow(nil, row, q, now, func(f *selection) error {
+			open(f.family, sorted(fresh[f.index]))
 			return nil
 		})
 		return err
@@ -117,7 +127,7 @@ func (s *Store) readRow(row []byte, read func(r *reader, open func(*family, []ve
 	}
 	r := readers.Get().(*reader)
 	defer r.release()
-	r.cursor.seekPast = func() bool { return s.isHot(row) }
+	r.cursor.isHot = func() bool { return s.isHot(row) }
 	err = read(r, func(f *family, fresh []version) {
 		r.prefix = appendPrefix(r.prefix[:0], f, row)
 		it.SeekPrefixGE(r.prefix)

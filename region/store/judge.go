@@ -23,8 +23,9 @@ const (
 // depends only on versions that sort before it, so one pass decides. It does
 // not depend on what has been flushed, and a put that has died stays dead.
 type judge struct {
-	rules []rule // oldest first; the last is in force at now
-	now   moment
+	rules   []rule // oldest first; the last is in force at now
+	now     moment
+	expires bool // some rule has a TTL
 
 	familyMarkers []marker
 	columnMarkers []marker
@@ -69,6 +70,7 @@ func (j *judge) startFamily(c *cursor, f *family, row []byte, now moment) {
 	}
 	j.rules = append(j.rules, rule{Family: f.Family, until: never})
 	j.rules = j.rules[:j.ruleAt(now)+1]
+	j.expires = slices.ContainsFunc(j.rules, func(r rule) bool { return r.TtlSeconds != 0 })
 }
 
 func (j *judge) ruleAt(at moment) (i int) {
@@ -116,6 +118,12 @@ func (j *judge) enter(v *version) bool {
 
 // decide takes each version in order, after enter.
 func (j *judge) decide(v *version) verdict {
+	if v.Kind == cell.Put && v.TTL == 0 && !j.expires && j.replacedAt == never && len(j.lives)+len(j.familyMarkers)+len(j.columnMarkers) == 0 {
+		// Nothing could hide it, as is so of most cells.
+		j.timestamp, j.replacedAt, j.visibleUpTo, j.living = v.Timestamp, v.born, math.MaxInt64, 1
+		j.lives = append(j.lives, life{v.born, never})
+		return alive
+	}
 	if v.Kind.SpansFamily() {
 		j.familyMarkers = append(j.familyMarkers, j.markerOf(v))
 		return hidden

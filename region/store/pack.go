@@ -16,6 +16,11 @@ const (
 	maxLooseKeys = 256
 )
 
+// bounds are the most of a family of a row that is condensed.
+type bounds struct{ bytes, keys int }
+
+var narrowBounds = bounds{maxPackBytes, maxLooseKeys}
+
 var errTooWide = errors.New("the row cannot be packed")
 
 // flagPlain marks a pack with one version of each column, and no cell TTL.
@@ -48,8 +53,8 @@ func parsePack(value []byte) (pack, error) {
 
 // condense packs the puts under the cursor that are visible at a moment, in the
 // reader's scratch space. It fails with errTooWide if the family of the row is
-// not narrow, or keeps a deleted cell. See sees each loose key.
-func (r *reader) condense(f *family, row []byte, at moment, see func(key []byte, v *version)) (pack, error) {
+// past the bounds, or keeps a deleted cell. See sees each loose key.
+func (r *reader) condense(f *family, row []byte, at moment, most bounds, see func(key []byte, v *version)) (pack, error) {
 	c, j := &r.cursor, &r.judge
 	p := pack{at: at, plain: true, columns: slices.Grow(r.scratch[:0], len(c.pack.columns))}
 	defer func() { r.scratch = p.columns }()
@@ -61,7 +66,7 @@ func (r *reader) condense(f *family, row []byte, at moment, see func(key []byte,
 	c.visit = func(key []byte, v *version) bool {
 		see(key, v)
 		keys++
-		return keys <= maxLooseKeys && len(v.Value) <= maxPackBytes
+		return keys <= most.keys && len(v.Value) <= most.bytes
 	}
 	var w cell.ColumnWriter
 	j.startFamily(c, f, row, at)
@@ -69,7 +74,7 @@ func (r *reader) condense(f *family, row []byte, at moment, see func(key []byte,
 		if j.enter(v); j.decide(v) != alive {
 			continue
 		}
-		if len(p.columns)+len(v.Qualifier)+len(v.Value) > maxPackBytes || j.visibleUpTo != math.MaxInt64 {
+		if len(p.columns)+len(v.Qualifier)+len(v.Value) > most.bytes || j.visibleUpTo != math.MaxInt64 {
 			return pack{}, errTooWide
 		}
 		p.columns = w.Append(p.columns, &v.Cell)
@@ -78,10 +83,10 @@ func (r *reader) condense(f *family, row []byte, at moment, see func(key []byte,
 	return p, c.err
 }
 
-// cacheable condenses the family under the cursor for the row cache.
-func (r *reader) cacheable(f *family, row []byte, now int64) (cachedFamily, error) {
+// cacheable condenses the family under the cursor for the row cache, as narrow or else as wide.
+func (r *reader) cacheable(f *family, row []byte, now int64, most bounds) (cachedFamily, error) {
 	cached := cachedFamily{state: narrow}
-	p, err := r.condense(f, row, afterAll(now), func(_ []byte, v *version) {
+	p, err := r.condense(f, row, afterAll(now), most, func(_ []byte, v *version) {
 		if v.Kind != cell.Put {
 			cached.markedBelow = max(cached.markedBelow, v.Timestamp+1)
 		}

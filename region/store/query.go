@@ -25,7 +25,7 @@ type selection struct {
 	*family
 	qualifiers [][]byte // sorted; nil for all
 	from, last int64    // timestamps, both inclusive
-	whole      bool     // it wants the newest visible version of every column
+	whole      bool     // it wants the newest visible version of every column, of the rows that it wants
 }
 
 // Compile checks a query against the table. Nil asks for the newest of everything.
@@ -93,7 +93,7 @@ func (query *Query) finish(sel *selection, q *tablepb.Query) error {
 		}
 		sel.from, sel.last = times.From, times.To-1
 	}
-	sel.whole = sel.qualifiers == nil && sel.from == 0 && sel.last == math.MaxInt64 && query.filter == nil && query.offset == 0 && query.limit == math.MaxInt
+	sel.whole = sel.qualifiers == nil && sel.from == 0 && sel.last == math.MaxInt64 && (query.filter == nil || query.filter.AllOrNothing()) && query.offset == 0 && query.limit == math.MaxInt
 	return nil
 }
 

@@ -53,10 +53,13 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 
 func (r *reader) release() {
 	r.cursor.overPack(pack{}, nil)
-	r.cursor.heads, r.cursor.seekPast, r.cursor.scanning = [sources]version{}, nil, false
+	r.cursor.heads, r.cursor.isHot, r.cursor.scanning = [sources]version{}, nil, false
 	r.query, r.row, r.familyProgress = nil, nil, familyProgress{}
 	if clear(r.cells); cap(r.cells) > 1024 {
 		r.cells = nil
+	}
+	if cap(r.scratch) > 4*maxPackBytes {
+		r.scratch = nil
 	}
 	readers.Put(r)
 }
@@ -87,7 +90,11 @@ func (r *reader) appendFamily(dst []byte, limit int) (_ []byte, done bool, err e
 	c, full := &r.cursor, len(dst) > limit
 	dst, section := cell.OpenSection(dst, r.Name)
 	if r.whole && !full && c.onlyPack() && c.pack.plain && !r.expires() {
-		return section.Close(append(dst, c.pack.columns...)), true, nil
+		columns := c.pack.columns
+		if r.query.filter != nil {
+			columns, err = r.driver.Columns(r.Name, columns)
+		}
+		return section.Close(append(dst, columns...)), true, err
 	}
 	var w cell.ColumnWriter
 	for r.held || r.find() {
@@ -105,7 +112,9 @@ func (r *reader) endRow(dst []byte, start int) (_ []byte, err error) {
 	if r.query.filter == nil {
 		return dst, nil
 	}
-	if r.cells = r.cells[:0]; r.query.filter.WholeRows() {
+	if r.cells = r.cells[:0]; r.query.filter.AllOrNothing() && len(dst) > start {
+		r.cells = append(r.cells, cell.Cell{})
+	} else if r.query.filter.WholeRows() {
 		if r.cells, err = r.decoder.Cells(r.cells, dst[start:]); err != nil {
 			return nil, err
 		}

@@ -61,7 +61,7 @@ func (s *Store) NewScanner(scan *tablepb.Scan, q *Query, now int64, inPieces boo
 	if (inPieces || scan.CountOnly) && (q.filter == nil || !q.filter.WholeRows()) {
 		sc.pieceBytes = PieceBytes
 	}
-	sc.cursor.scanning, sc.cursor.seekPast = true, func() bool { return s.isHot(sc.row) }
+	sc.cursor.scanning, sc.cursor.isHot = true, func() bool { return s.isHot(sc.row) }
 	if err = sc.start(q, now, scan.Reversed, scan.FilterState); err == nil && (len(scan.End) == 0 || bytes.Compare(scan.Start, scan.End) < 0) {
 		err = sc.openLanes(scan)
 	}
@@ -88,7 +88,7 @@ func (sc *Scanner) openLanes(scan *tablepb.Scan) (err error) {
 	for i := range sc.query.selections {
 		l := lane{selection: &sc.query.selections[i], first: scan.Start}
 		skipsDead := !sc.reversed && !sc.query.raw && !l.KeepDeletedCells
-		if l.lead.over = !skipsDead || !l.whole; skipsDead && hasGaps {
+		if l.lead.over = !skipsDead || !l.whole || sc.query.filter != nil; skipsDead && hasGaps {
 			l.first = l.leadFrom(scan.Start, &l.lead)
 		}
 		span := l.span(scan.Start, scan.End)

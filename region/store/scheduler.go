@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -13,9 +15,15 @@ type scheduler struct {
 	mu      sync.Mutex
 	free    int
 	waiting []*seat
+
+	gentle  atomic.Bool
+	hurried atomic.Int32 // by users who wait for a compaction
 }
 
-// seat is one store's pebble.CompactionScheduler, and its grant handle too.
+// SetGentle has compactions rest between short turns, so that requests find a core and the disk free.
+func (e *Engine) SetGentle(gentle bool) { e.compactions.gentle.Store(gentle) }
+
+// seat is one store's pebble.CompactionScheduler.
 type seat struct {
 	*scheduler
 	db     pebble.DBForCompaction // nil once unregistered
@@ -43,9 +51,6 @@ func (s *seat) TrySchedule() (bool, pebble.CompactionGrantHandle) {
 	return false, nil
 }
 
-// Done frees a place. The store may have more to do.
-func (s *seat) Done() { s.queue(1) }
-
 func (s *seat) queue(freed int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -61,7 +66,7 @@ func (s *scheduler) offer(freed int) {
 		next, db := s.waiting[0], s.waiting[0].db
 		s.waiting = s.waiting[1:]
 		next.offers.Go(func() {
-			if !db.Schedule(next) {
+			if !db.Schedule(&grant{seat: next, rested: time.Now()}) {
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				s.offer(1)
@@ -70,7 +75,33 @@ func (s *scheduler) offer(freed int) {
 	}
 }
 
-func (*seat) UpdateGetAllowedWithoutPermission()                {}
-func (*seat) Started()                                          {}
-func (*seat) MeasureCPU(pebble.CompactionGoroutineKind)         {}
-func (*seat) CumulativeStats(pebble.CompactionGrantHandleStats) {}
+func (*seat) UpdateGetAllowedWithoutPermission() {}
+
+// A gentle compaction works for a turn, and then rests so many times as long.
+const (
+	gentleTurn, longestTurn = time.Millisecond / 2, 10 * time.Millisecond
+	restPerTurn             = 3
+)
+
+// grant is one compaction's pebble.CompactionGrantHandle.
+type grant struct {
+	seat   *seat
+	rested time.Time
+}
+
+// MeasureCPU is called every hundred keys or so.
+func (g *grant) MeasureCPU(kind pebble.CompactionGoroutineKind) {
+	if kind != pebble.CompactionGoroutinePrimary || !g.seat.gentle.Load() || g.seat.hurried.Load() > 0 {
+		return
+	}
+	if worked := time.Since(g.rested); worked > gentleTurn {
+		time.Sleep(restPerTurn * min(worked, longestTurn))
+		g.rested = time.Now()
+	}
+}
+
+// Done frees a place. The store may have more to do.
+func (g *grant) Done() { g.seat.queue(1) }
+
+func (*grant) Started()                                          {}
+func (*grant) CumulativeStats(pebble.CompactionGrantHandleStats) {}

@@ -70,9 +70,9 @@ func (e *Engine) Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 		s.families = append(s.families, newFamily(f, i))
 	}
 	s.applier.fresh = make([][]version, len(s.families))
-	opts := e.options(cfg.FS, s.families)
+	opts := e.options(cfg.FS, s.families, cfg.Memtable)
 	s.opts, s.seat = opts, opts.Experimental.CompactionScheduler
-	opts.ReadOnly, opts.DisableTableStats, opts.MemTableSize = cfg.ReadOnly, cfg.ReadOnly, uint64(cfg.Memtable)
+	opts.ReadOnly, opts.DisableTableStats = cfg.ReadOnly, cfg.ReadOnly
 	if s.everything, err = s.Compile(nil); err != nil {
 		return nil, err
 	}
@@ -174,8 +174,8 @@ func (s *Store) Littered() bool { return s.littered.Swap(false) }
 type Usage struct {
 	Stored int64 // bytes of files
 	Arenas int64 // bytes of memtables, which only closing the store gives back
-	// Overloaded says that flushes or compactions are too far behind for more writes.
-	Overloaded bool
+	// Behind says that compactions must not rest, and Overloaded that they or flushes are too far behind for more writes.
+	Behind, Overloaded bool
 }
 
 // Usage takes some microseconds.
@@ -187,6 +187,7 @@ func (s *Store) Usage() Usage {
 		u.Stored += level.TablesSize
 	}
 	u.Overloaded = int64(m.MemTable.Size) > maxMemtables*s.cfg.Memtable || m.Levels[0].Sublevels > maxSublevels
+	u.Behind = m.Levels[0].Sublevels >= maxSublevels/2
 	return u
 }
 

@@ -49,7 +49,10 @@ type change struct {
 func (s *Store) Sweep(ctx context.Context, h Horizon, urgent bool) (next int64, err error) {
 	w := &sweep{Store: s, reader: readers.Get().(*reader), at: moment{ms: h.Time, seq: h.Seq + 1}}
 	defer w.release()
-	w.cursor.scanning = true
+	if w.cursor.scanning = true; urgent {
+		s.engine.compactions.hurried.Add(1)
+		defer s.engine.compactions.hurried.Add(-1)
+	}
 	for _, f := range s.families {
 		kept, removed := w.kept, w.removed
 		for span := f.span(nil, nil); span.Start != nil; {

@@ -131,20 +131,21 @@ func (p pair) batchedPuts() {
 	if !isTaken(m.Name) {
 		return
 	}
-	tables, before := map[peer.Side]*shape{}, map[peer.Side]int64{}
+	tables, written := map[peer.Side]*shape{}, map[peer.Side]int64{}
 	p.each(func(s *system) {
 		s.java.do("create", "batched", 1)
-		tables[s.side], before[s.side] = &shape{table: "batched", columns: 10, bytes: 100}, s.Written()
+		tables[s.side] = &shape{table: "batched", columns: 10, bytes: 100}
 	})
 	p.throughput(m, func(s *system) work {
-		table := tables[s.side]
+		table, before := tables[s.side], s.Written()
 		table.first, table.rows = table.rows, table.rows+2**rows
 		w := s.java.finish(table.doing("insert", 8, 100))
 		s.java.do("flush", table.table)
-		if s.settle(); table.first > 0 {
+		s.settle()
+		if written[s.side] += s.Written() - before; table.first > 0 {
 			stored := float64(table.rows * bytesPerRow)
 			common("disk-used", "Bytes in a replica's files, for each stored", "bytes").record(s.side, s.java.do("megabytes", table.table)[1]*(1<<20)/stored)
-			common("disk-written", "Bytes written to all disks, for each stored", "bytes").record(s.side, float64(s.Written()-before[s.side])/stored)
+			common("disk-written", "Bytes written to all disks, for each stored", "bytes").record(s.side, float64(written[s.side])/stored)
 		}
 		return w
 	})

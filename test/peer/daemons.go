@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // daemons are a cluster's processes, by name. Each writes to NAME.log in Dir,
@@ -112,31 +114,37 @@ func (d *daemons) CPU() (used time.Duration) {
 	return used
 }
 
-// counter reads a number from one of a process's files in /proc.
-func (d *daemons) counter(name, file, label string) (n int64) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", d.running[name].Pid, file))
-	_, rest, _ := strings.Cut(string(text), "\n"+label+":")
-	if _, err := fmt.Sscan(rest, &n); err != nil {
+// memory reads one of the figures in a process's /proc/PID/status.
+func (d *daemons) memory(name, label string) (kib int64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.running[name].Pid))
+	_, rest, _ := strings.Cut(string(text), label+":")
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
 		d.t.Errorf("%s has ended by itself", name)
 	}
-	return n
-}
-
-func (d *daemons) total(file, label string) (sum int64) {
-	for name := range d.running {
-		sum += d.counter(name, file, label)
-	}
-	return sum
+	return kib << 10
 }
 
 // PeakMemory returns the most bytes that a process has had resident.
-func (d *daemons) PeakMemory(name string) int64 { return d.counter(name, "status", "VmHWM") << 10 }
+func (d *daemons) PeakMemory(name string) int64 { return d.memory(name, "VmHWM") }
 
 // Resident returns the bytes of memory that the running processes have, each counting all that it shares.
-func (d *daemons) Resident() int64 { return d.total("status", "VmRSS") << 10 }
+func (d *daemons) Resident() (bytes int64) {
+	for name := range d.running {
+		bytes += d.memory(name, "VmRSS")
+	}
+	return bytes
+}
 
-// Written returns the bytes that the running processes have written to disks, in whole pages.
-func (d *daemons) Written() int64 { return d.total("io", "write_bytes") }
+// Written returns the bytes that the disk of Dir has taken, from any process. It is zero if Dir is on no one disk.
+func (d *daemons) Written() (bytes int64) {
+	var dir unix.Stat_t
+	check(d.t, unix.Stat(d.Dir, &dir))
+	const sectorsWritten = 6
+	if text, err := os.ReadFile(fmt.Sprintf("/sys/dev/block/%d:%d/stat", unix.Major(dir.Dev), unix.Minor(dir.Dev))); err == nil {
+		bytes, _ = strconv.ParseInt(strings.Fields(string(text))[sectorsWritten], 10, 64)
+	}
+	return bytes * 512
+}
 
 // Log returns all that a process has written.
 func (d *daemons) Log(name string) string {

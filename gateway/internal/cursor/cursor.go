@@ -40,24 +40,24 @@ func (c *Cursor) EndWith(request context.Context) (stop func() bool) {
 	return context.AfterFunc(request, c.cancel)
 }
 
-// Peek returns the next cell and its row's key, or no cell at the end.
-func (c *Cursor) Peek() (key []byte, cell *client.Cell, err error) {
+// Peek returns some of the next cells, all of one row, or none at the end.
+func (c *Cursor) Peek() (client.Row, error) {
 	for len(c.row.Cells) == 0 {
 		if c.next == nil {
-			return nil, nil, nil
+			return client.Row{}, nil
 		}
 		row, err, more := c.next()
 		if c.row = row; err != nil || !more {
 			c.close()
-			return nil, nil, err
+			return client.Row{}, err
 		}
 	}
-	return c.row.Key, &c.row.Cells[0], nil
+	return c.row, nil
 }
 
-// Skip moves past the cell that Peek returned, and reports whether its row may have more.
-func (c *Cursor) Skip() (moreInRow bool) {
-	c.row.Cells = c.row.Cells[1:]
+// Skip moves past n of the cells that Peek returned, and reports whether their row may have more.
+func (c *Cursor) Skip(n int) (moreInRow bool) {
+	c.row.Cells = c.row.Cells[n:]
 	return len(c.row.Cells) > 0 || c.row.Partial
 }
 

@@ -355,6 +355,7 @@ type WriteHeader struct {
 	Block         uint64                 `protobuf:"varint,2,opt,name=block,proto3" json:"block,omitempty"`
 	Token         []byte                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
 	Log           bool                   `protobuf:"varint,4,opt,name=log,proto3" json:"log,omitempty"`
+	Standby       bool                   `protobuf:"varint,5,opt,name=standby,proto3" json:"standby,omitempty"` // the replica is not worth caching
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +414,13 @@ func (x *WriteHeader) GetToken() []byte {
 func (x *WriteHeader) GetLog() bool {
 	if x != nil {
 		return x.Log
+	}
+	return false
+}
+
+func (x *WriteHeader) GetStandby() bool {
+	if x != nil {
+		return x.Standby
 	}
 	return false
 }
@@ -549,12 +557,13 @@ const file_hdfspb_datanode_proto_rawDesc = "" +
 	"\x06Packet\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.stoa.hdfs.WriteHeaderR\x06header\x12\x16\n" +
 	"\x06frames\x18\x02 \x01(\fR\x06frames\x12\x12\n" +
-	"\x04sync\x18\x03 \x01(\bR\x04sync\"d\n" +
+	"\x04sync\x18\x03 \x01(\bR\x04sync\"~\n" +
 	"\vWriteHeader\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x04R\x05block\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\fR\x05token\x12\x10\n" +
-	"\x03log\x18\x04 \x01(\bR\x03log\"T\n" +
+	"\x03log\x18\x04 \x01(\bR\x03log\x12\x18\n" +
+	"\astandby\x18\x05 \x01(\bR\astandby\"T\n" +
 	"\x0eReplicaRequest\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12)\n" +
 	"\x06extent\x18\x02 \x01(\v2\x11.stoa.hdfs.ExtentR\x06extent\"P\n" +
