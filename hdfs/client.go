@@ -8,7 +8,6 @@
 package hdfs
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -24,10 +23,9 @@ import (
 
 // Config is what a Client needs.
 type Config struct {
-	Leader  *rpc.Leader
-	Pool    *rpc.Pool
-	LogPool *rpc.Pool          // separate connections for logs; nil means Pool
-	Local   *datanode.DataNode // nil outside a node; its replicas are reached by direct call
+	Leader *rpc.Leader
+	Pool   *rpc.Pool
+	Local  *datanode.DataNode // nil outside a node; its replicas are reached by direct call
 }
 
 // Client is safe for concurrent use.
@@ -74,7 +72,6 @@ func (c *Client) Close() {
 
 // NewClient returns a client that carries no claim. It is for Stoa's own packages.
 func NewClient(cfg Config) *Client {
-	cfg.LogPool = cmp.Or(cfg.LogPool, cfg.Pool)
 	return &Client{cfg: cfg, names: hdfspb.NewNamesClient(cfg.Leader), shunned: &shunned{}, meter: &Meter{}}
 }
 

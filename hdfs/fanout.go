@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stoa-db/stoa/hdfs/datanode"
 	"github.com/stoa-db/stoa/hdfs/internal/block"
 	"github.com/stoa-db/stoa/internal/errs"
 	"github.com/stoa-db/stoa/internal/pb"
@@ -197,31 +198,30 @@ func (f *fanout) release() {
 	}
 }
 
-func (c *Client) openSink(ctx context.Context, node *pb.Node, b *hdfspb.Located, log bool) (sink, error) {
+func (c *Client) openSink(ctx context.Context, node *pb.Node, b *hdfspb.Located, log bool) (_ sink, err error) {
 	header := &hdfspb.WriteHeader{NodeId: node.Id, Block: b.Extent.Id, Token: b.Token, Log: log}
 	if c.isLocal(node) {
 		return c.cfg.Local.Create(header)
 	}
 	header.Standby = c.readsOwn && !log
-	pool := c.cfg.Pool
+	s := &remoteSink{packet: hdfspb.Packet{Header: header}}
 	if log {
-		pool = c.cfg.LogPool
+		s.stream, err = c.cfg.Pool.Line(ctx, node.Addr, datanode.LogProtocol)
+	} else {
+		s.stream, err = hdfspb.NewBlocksClient(c.cfg.Pool.Conn(node.Addr)).Write(ctx)
 	}
-	stream, err := hdfspb.NewBlocksClient(pool.Conn(node.Addr)).Write(ctx)
-	s := &remoteSink{stream: stream}
-	s.packet.Header = header
 	return s, err
 }
 
 type remoteSink struct {
-	stream hdfspb.Blocks_WriteClient
+	stream datanode.Packets
 	packet hdfspb.Packet
 	synced pb.Empty
 }
 
 func (s *remoteSink) Write(frames []byte, sync bool) error {
 	s.packet.Frames, s.packet.Sync = frames, sync
-	err := s.stream.Send(&s.packet)
+	err := s.stream.SendMsg(&s.packet)
 	s.packet.Header = nil
 	if err == nil && sync || errors.Is(err, io.EOF) { // after io.EOF, receiving gives the cause
 		err = s.stream.RecvMsg(&s.synced)

@@ -37,11 +37,10 @@ type parts struct {
 	self    *pb.Node
 	server  *rpc.Server
 	replies *rpc.Backlog
-	// Leases and metadata, log appends and block transfers each have their own
-	// connections, so that none waits behind another's bytes.
-	control           *connect.Link
-	logPool, bulkPool *rpc.Pool
-	masters           atomic.Pointer[[]string] // addresses, as last heard
+	// Leases and metadata do not share connections with blocks, so that they never wait behind them.
+	control  *connect.Link
+	bulkPool *rpc.Pool
+	masters  atomic.Pointer[[]string] // addresses, as last heard
 
 	gossip     *member.Group
 	log        *consensus.Log
@@ -69,7 +68,7 @@ func (p *parts) assemble() (err error) {
 	p.server.Guard, p.meter = p.guard, telemetry.NewMeter(cfg.SlowRequest, cfg.Logger)
 	p.masters.Store(new(slices.Clone(h.settings.Masters)))
 	p.control = connect.NewLink(cfg.Dial, h.cred, p.seeds)
-	p.logPool, p.bulkPool = rpc.NewPool(cfg.Dial, h.cred.TLS()), rpc.NewPool(cfg.Dial, h.cred.TLS())
+	p.bulkPool = rpc.NewPool(cfg.Dial, h.cred.TLS())
 	p.tables = client.Over(connect.NewLink(cfg.Dial, h.cred, p.seeds))
 	p.replies, p.control.Pool.Trace = &rpc.Backlog{Limit: h.settings.Memory / replyShare}, cfg.Trace
 	leader := p.control.Leader
@@ -106,7 +105,7 @@ func (p *parts) assemble() (err error) {
 		return err
 	}
 	p.runners = append(p.runners, blocks.Run)
-	p.files = hdfs.NewClient(hdfs.Config{Leader: leader, Pool: p.bulkPool, LogPool: p.logPool, Local: blocks})
+	p.files = hdfs.NewClient(hdfs.Config{Leader: leader, Pool: p.bulkPool, Local: blocks})
 
 	p.master = master.New(master.Config{Log: p.log, Server: p.server, Namespace: p.names.Namespace(), Users: p.users, ColdAfter: cfg.ColdAfter, Now: cfg.Now, Logger: cfg.Logger})
 	p.regions = region.NewServer(region.Config{
@@ -138,6 +137,5 @@ func (p *parts) seeds() []string {
 func (p *parts) closeConnections() {
 	p.control.Close()
 	p.tables.Close()
-	p.logPool.Close()
 	p.bulkPool.Close()
 }

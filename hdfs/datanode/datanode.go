@@ -38,8 +38,9 @@ type Config struct {
 
 // DataNode serves one node's replicas. It is safe for concurrent use.
 type DataNode struct {
-	cfg   Config
-	store *store
+	cfg       Config
+	store     *store
+	serveLogs func(context.Context)
 
 	tokenKey atomic.Pointer[block.TokenKey]
 	advice   atomic.Pointer[Advice]
@@ -63,6 +64,7 @@ func Open(cfg Config) (*DataNode, error) {
 	d.advice.Store(new(Advice))
 	hdfspb.RegisterBlocksServer(cfg.Server.For(identity.User), service{d})
 	hdfspb.RegisterReplicasServer(cfg.Server.For(identity.Node), service{d})
+	d.serveLogs = cfg.Server.ServeLines(LogProtocol, func(ctx context.Context, l *rpc.Line) error { return service{d}.write(ctx, l) })
 	return d, nil
 }
 
@@ -77,6 +79,7 @@ func (d *DataNode) Run(ctx context.Context) error {
 		workers.Go(func() { d.store.tend(ctx, m) })
 	}
 	workers.Go(func() { d.scrub(ctx) })
+	workers.Go(func() { d.serveLogs(ctx) })
 	d.followMasters(ctx)
 	workers.Wait()
 	d.store.close()

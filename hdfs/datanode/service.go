@@ -38,13 +38,26 @@ func (s service) Read(req *hdfspb.ReadRequest, stream hdfspb.Blocks_ReadServer) 
 	})
 }
 
+// LogProtocol is Blocks.Write over an rpc.Line, which costs each sync less.
+const LogProtocol = "stoa-log"
+
+// Packets is a stream of a replica's frames, and of the answers to its syncs.
+type Packets interface {
+	SendMsg(any) error
+	RecvMsg(any) error
+}
+
 func (s service) Write(stream hdfspb.Blocks_WriteServer) error {
-	packet, err := stream.Recv()
-	if err != nil {
+	return s.write(stream.Context(), stream)
+}
+
+func (s service) write(ctx context.Context, stream Packets) error {
+	packet := new(hdfspb.Packet)
+	if err := stream.RecvMsg(packet); err != nil {
 		return err
 	}
 	header := packet.Header
-	if err := s.admit(stream.Context(), header.GetNodeId(), &hdfspb.Extent{Id: header.GetBlock()}, header.GetToken()); err != nil {
+	if err := s.admit(ctx, header.GetNodeId(), &hdfspb.Extent{Id: header.GetBlock()}, header.GetToken()); err != nil {
 		return err
 	}
 	w, err := s.d.Create(header)
@@ -63,7 +76,7 @@ func (s service) Write(stream hdfspb.Blocks_WriteServer) error {
 			return err
 		}
 		if packet.Sync {
-			if err := stream.Send(synced); err != nil {
+			if err := stream.SendMsg(synced); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 
@@ -33,6 +34,9 @@ type gathering struct {
 	net.Conn
 	socket *socket
 }
+
+// gather takes a TLS connection over a socket.
+func gather(conn net.Conn) gathering { return gathering{conn, conn.(*tls.Conn).NetConn().(*socket)} }
 
 func (c gathering) Write(p []byte) (int, error) {
 	if len(p) <= tlsRecord {

@@ -60,7 +60,7 @@ func (p *Pool) Dial(ctx context.Context, addr, protocol, nodeID string) (net.Con
 	if nodeID != "" {
 		config.ServerName = identity.ServerName(nodeID)
 	}
-	secure := tls.Client(raw, config)
+	secure := tls.Client(&socket{Conn: raw}, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, err

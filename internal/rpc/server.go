@@ -227,8 +227,7 @@ type handshaken struct {
 }
 
 func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	secure := conn.(*tls.Conn)
-	return gathering{secure, secure.NetConn().(*socket)}, credentials.TLSInfo{State: secure.ConnectionState()}, nil
+	return gather(conn), credentials.TLSInfo{State: conn.(*tls.Conn).ConnectionState()}, nil
 }
 
 type subListener struct {
