@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/stoa-db/stoa/gateway/door"
 	"github.com/stoa-db/stoa/internal/errs"
@@ -47,7 +48,9 @@ type settings struct {
 	AdvertiseHBase string       `json:"advertise_hbase,omitempty"`
 }
 
-var label = regexp.MustCompile(`^[\p{L}\p{Nd}_./-]{0,63}$`)
+var label = regexp.MustCompile(`^[\p{L}\p{Nd}_./-]*$`)
+
+func isLabel(text string) bool { return label.MatchString(text) && utf8.RuneCountInString(text) <= 63 }
 
 // merge lays cfg over what was remembered, which is zero for a new node.
 func (s settings) merge(cfg Config) (_ settings, err error) {
@@ -75,9 +78,9 @@ func (s settings) merge(cfg Config) (_ settings, err error) {
 		return s, err
 	case !validAddr(s.AdvertiseHBase):
 		return s, errs.New(errs.Invalid, "bad address %q; give --advertise-hbase a HOST or HOST:PORT", s.AdvertiseHBase)
-	case !label.MatchString(s.Name):
+	case !isLabel(s.Name):
 		return s, errs.New(errs.Invalid, "bad node name %q; give --name at most 63 letters, digits and '_./-'", s.Name)
-	case !label.MatchString(s.Rack):
+	case !isLabel(s.Rack):
 		return s, errs.New(errs.Invalid, "bad rack %q; give --rack at most 63 letters, digits and '_./-'", s.Rack)
 	case s.Memory < minMemory:
 		return s, errs.New(errs.Invalid, "%d bytes of memory are too few for a node; give --memory at least 256MB", s.Memory)

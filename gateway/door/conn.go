@@ -116,6 +116,17 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
+// WriteBoth is Write for two parts. On a plain connection, short ones take a single system call.
+func (c *Conn) WriteBoth(first, second []byte) error {
+	start := second[:min(len(second), writeStep)]
+	_ = c.SetWriteDeadline(time.Now().Add(writePatience)) // fails only if the write will
+	_, err := (&net.Buffers{first, start}).WriteTo(c.Conn)
+	if err == nil {
+		_, err = c.Write(second[len(start):])
+	}
+	return err
+}
+
 // Hurry says that a request has begun: until Relax, a read fails if the peer stalls or trickles.
 func (c *Conn) Hurry() { c.pace.hurry() }
 

@@ -1,7 +1,6 @@
 package hbase
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -22,9 +21,10 @@ import (
 )
 
 const (
-	maxRequest = 256 << 20
-	maxCalls   = 512 // unanswered, on one connection
-	maxReady   = 32
+	maxRequest  = 256 << 20
+	maxCalls    = 512 // unanswered, on one connection
+	maxReady    = 32  // replies that wait while more requests are read
+	gatherBytes = 32 << 10
 
 	simpleAuth = 80
 	noCall     = math.MaxUint32 // as a call's id; as a frame's length it is a ping
@@ -52,7 +52,6 @@ type conn struct {
 	workers sync.WaitGroup
 
 	sending sync.Mutex
-	out     *bufio.Writer
 	fail    func()
 }
 
@@ -60,7 +59,7 @@ func (s *Server) converse(ctx context.Context, peer *door.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c := &conn{Server: s, ctx: ctx, peer: peer, window: make(chan struct{}, maxCalls), outbox: rpc.NewOutbox(func(*call) int { return 0 })}
-	c.unsent, c.out, c.fail = s.cfg.Replies.Open(), bufio.NewWriterSize(peer, 32<<10), cancel
+	c.unsent, c.fail = s.cfg.Replies.Open(), cancel
 	defer c.unsent.Close()
 	// Replies are taken until the last call has one, even if they cannot be sent, to free what they hold.
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
@@ -219,10 +218,7 @@ func (c *conn) send(calls []*call) {
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	for _, call := range calls {
-		call.writeTo(c.out)
-	}
-	if c.out.Flush() != nil { // and it takes no more
+	if c.write(calls) != nil { // and it takes no more
 		c.fail()
 		_ = c.peer.Close()
 	}
@@ -232,19 +228,35 @@ func (c *conn) send(calls []*call) {
 	}
 }
 
-// writeTo leaves errors for Flush to report.
-func (c *call) writeTo(out *bufio.Writer) {
-	header := hbasepb.ResponseHeader{CallId: &c.id, Exception: c.exception}
+// write gathers small replies, and does not copy the cells of large ones.
+func (c *conn) write(calls []*call) (err error) {
+	buffer := borrow()
+	out := *buffer
+	defer func() { recycle(buffer, out) }()
+	for i := 0; i < len(calls) && err == nil; i++ {
+		if out = calls[i].appendFront(out); len(out)+len(calls[i].cells) < gatherBytes {
+			out = append(out, calls[i].cells...)
+		} else {
+			out, err = out[:0], c.peer.WriteBoth(out, calls[i].cells)
+		}
+	}
+	if err == nil {
+		_, err = c.peer.Write(out)
+	}
+	return err
+}
+
+// appendFront appends all of the reply but its cells.
+func (c *call) appendFront(dst []byte) []byte {
+	header, start := hbasepb.ResponseHeader{CallId: &c.id, Exception: c.exception}, len(dst)
 	if len(c.cells) > 0 {
 		header.Block = &hbasepb.BlockSize{Length: uint32(len(c.cells))}
 	}
-	frame := appendDelimited(append(out.AvailableBuffer(), 0, 0, 0, 0), &header)
-	if c.exception == nil {
-		frame = appendDelimited(frame, c.response)
+	if dst = appendDelimited(append(dst, 0, 0, 0, 0), &header); c.exception == nil {
+		dst = appendDelimited(dst, c.response)
 	}
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4+len(c.cells)))
-	_, _ = out.Write(frame)
-	_, _ = out.Write(c.cells)
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4+len(c.cells)))
+	return dst
 }
 
 func appendDelimited(dst []byte, m response) []byte {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/stoa-db/stoa/hdfs/internal/block"
 	"github.com/stoa-db/stoa/internal/consensus"
@@ -143,13 +144,17 @@ func modeOr(given *uint32, otherwise uint32) uint32 {
 	return *given & (sticky | 0o777)
 }
 
-var principal = regexp.MustCompile(`^[\p{L}\p{N}_.@$/-]{0,255}$`)
+var principal = regexp.MustCompile(`^[\p{L}\p{N}_.@$/-]*$`)
+
+func isPrincipal(name string) bool {
+	return principal.MatchString(name) && utf8.RuneCountInString(name) <= 255
+}
 
 func checkAttributes(req *hdfspb.AttributesRequest) error {
 	switch {
 	case req.GetMode() > sticky|0o777:
 		return errs.New(errs.Invalid, "%s cannot have the mode %o; give 000 to 1777", req.Path, req.GetMode())
-	case !principal.MatchString(req.Owner) || !principal.MatchString(req.Group):
+	case !isPrincipal(req.Owner) || !isPrincipal(req.Group):
 		return errs.New(errs.Invalid, "bad owner or group %.80q; use up to 255 letters, digits and '_.@$/-'", req.Owner+":"+req.Group)
 	case req.Replication != 0:
 		return block.CheckReplication(req.Path, int(req.Replication))

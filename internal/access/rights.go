@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stoa-db/stoa/internal/errs"
 	"github.com/stoa-db/stoa/internal/pb/accesspb"
@@ -101,7 +102,7 @@ func (s Scope) String() string {
 // RootUser is the holder of the credential in each node's directory.
 const RootUser = "admin"
 
-var userName = regexp.MustCompile(`^[\p{L}\p{Nd}_][\p{L}\p{Nd}_.@-]{0,62}$`)
+var userName = regexp.MustCompile(`^[\p{L}\p{Nd}_][\p{L}\p{Nd}_.@-]*$`)
 
 // CheckName refuses what cannot be a user's name.
 func CheckName(name string) error {
@@ -110,7 +111,7 @@ func CheckName(name string) error {
 		return errs.New(errs.Invalid, "the user %s is built in, and has every right; choose another name", name)
 	case strings.HasPrefix(name, "@"):
 		return errs.New(errs.Invalid, "Stoa has no groups such as %.70s; name each user", name)
-	case !userName.MatchString(name):
+	case !userName.MatchString(name) || utf8.RuneCountInString(name) > 63:
 		return errs.New(errs.Invalid, "bad user name %.70q; use up to 63 letters, digits and '_', and after the first character '.@-'", name)
 	}
 	return nil

@@ -32,6 +32,8 @@ type selection struct {
 func (s *Store) Compile(q *tablepb.Query) (_ *Query, err error) {
 	if q == nil && s.everything != nil {
 		return s.everything, nil
+	} else if f := s.wholeFamily(q); f != nil && f.alone != nil {
+		return f.alone, nil
 	}
 	query := &Query{versions: max(int(q.GetVersions()), 1), raw: q.GetRaw(), history: q.GetHistory(), offset: int(q.GetFamilyOffset()), limit: math.MaxInt}
 	if q != nil && q.FamilyLimit != nil {
@@ -58,6 +60,23 @@ func (s *Store) Compile(q *tablepb.Query) (_ *Query, err error) {
 		}
 	}
 	return query, nil
+}
+
+// wholeFamily returns the family, if q asks for the newest of all of one and nothing else.
+func (s *Store) wholeFamily(q *tablepb.Query) (f *family) {
+	if len(q.GetColumns()) == 1 && q.Versions <= 1 && q.SizeVT() == (&tablepb.Query{Columns: q.Columns, Versions: q.Versions}).SizeVT() && len(q.Columns[0].GetQualifiers()) == 0 {
+		f, _ = s.familyNamed(q.Columns[0].GetFamily())
+	}
+	return f
+}
+
+// precompile makes the queries that most reads ask for.
+func (s *Store) precompile() (err error) {
+	s.everything, err = s.Compile(nil)
+	for i := 0; i < len(s.families) && err == nil; i++ {
+		s.families[i].alone, err = s.Compile(&tablepb.Query{Columns: []*tablepb.Columns{{Family: s.families[i].Name}}})
+	}
+	return err
 }
 
 func (s *Store) selectColumns(columns []*tablepb.Columns) (selections []selection, err error) {

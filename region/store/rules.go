@@ -26,8 +26,9 @@ type family struct {
 	index int    // in the table's list
 	// past is what it was before it was altered. Judging each moment by the
 	// settings of that moment is what keeps an alter from reviving a cell.
-	past []*tablepb.PastRule
-	gaps []*gap
+	past  []*tablepb.PastRule
+	gaps  []*gap
+	alone *Query
 }
 
 func newFamily(f *tablepb.Family, index int) *family {

@@ -73,7 +73,7 @@ func (e *Engine) Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	opts := e.options(cfg.FS, s.families, cfg.Memtable)
 	s.opts, s.seat = opts, opts.Experimental.CompactionScheduler
 	opts.ReadOnly, opts.DisableTableStats = cfg.ReadOnly, cfg.ReadOnly
-	if s.everything, err = s.Compile(nil); err != nil {
+	if err = s.precompile(); err != nil {
 		return nil, err
 	}
 	if s.db, err = pebble.Open(cfg.Dir, opts); err != nil {
