@@ -61,6 +61,9 @@ func (p pair) gateways() {
 			make func(caller) error
 		}{{"get", caller.get}, {"put", caller.put}, {"scan", caller.scan}} {
 			m := measure{Name: strings.ToLower(gateway.name) + "-" + call.name, Title: gateway.name + " " + call.name, Unit: "ops/s", Target: 2}
+			if m.Name == "thrift-put" {
+				m.Title += ", which HBase cannot fsync"
+			}
 			run := func(s *system) work {
 				var calls []func(int64) error
 				for range gatewayCallers {

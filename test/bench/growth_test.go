@@ -42,9 +42,19 @@ func growth(b *testing.B) {
 	fmt.Print(table)
 }
 
-func growRows(s *system, rows int) []cost {
-	r := s.stoaBench("--rows", fmt.Sprint(rows), "--splits", "5", "--batch", "100", "--workloads", "load,put,c,scan")
-	return []cost{{"µs to load a row", r[0].CPU}, {"µs for a put", r[1].CPU}, {"µs for a get", r[2].CPU}, {"µs to scan a row", r[3].CPU}}
+func growRows(s *system, rows int) (costs []cost) {
+	for _, w := range []struct{ name, what string }{{"load", "µs to load a row"}, {"c", "µs for a get"}, {"scan", "µs to scan a row"}, {"put", "µs for a put"}} {
+		run := func() benchResult {
+			return s.stoaBench("--table", "t", "--keep", "--rows", fmt.Sprint(rows), "--splits", "5", "--batch", "100", "--workloads", w.name)[0]
+		}
+		if w.name == "c" { // it fills the caches
+			run()
+		}
+		before := s.CPU()
+		operations := run().Operations
+		costs = append(costs, cost{w.what, (s.CPU() - before).Seconds() * 1e6 / operations})
+	}
+	return costs
 }
 
 func (s *system) createTable(regions int) *client.Table {

@@ -144,9 +144,10 @@ func (p pair) goClient() {
 }
 
 type benchResult struct {
-	Workload string
-	Rate     float64 `json:"ops_per_second"`
-	CPU      float64 `json:"server_cpu_us_per_op"`
+	Workload   string
+	Operations float64
+	Rate       float64 `json:"ops_per_second"`
+	CPU        float64 `json:"server_cpu_us_per_op"`
 }
 
 func (s *system) stoaBench(args ...string) (results []benchResult) {
