@@ -144,12 +144,26 @@ func (p pair) batchedPuts() {
 		s.settle()
 		if written[s.side] += s.Written() - before; table.first > 0 {
 			stored := float64(table.rows * bytesPerRow)
-			common("disk-used", "Bytes in a replica's files, for each stored", "bytes").record(s.side, s.java.do("megabytes", table.table)[1]*(1<<20)/stored)
+			common("disk-used", "Bytes in a replica's files, for each stored", "bytes").record(s.side, s.fileBytes(table.table)/stored)
 			common("disk-written", "Bytes written to all disks, for each stored", "bytes").record(s.side, float64(written[s.side])/stored)
 		}
 		return w
 	})
 	p.each(func(s *system) { s.java.do("drop", "batched") })
+}
+
+// fileBytes leaves out the files that a compaction has replaced. HBase rounds each region's down to whole MiB.
+func (s *system) fileBytes(table string) (bytes float64) {
+	if s.hbase != nil {
+		return s.java.do("megabytes", table)[1] * (1 << 20)
+	}
+	time.Sleep(time.Second) // for the leader to hear of the last flush
+	for _, r := range s.stoa.Settle().Regions {
+		if r.Table == table {
+			bytes += float64(r.Bytes)
+		}
+	}
+	return bytes
 }
 
 var took = regexp.MustCompile(`(?m)^(\d+) row\(s\)\nTook ([\d.]+) seconds`)

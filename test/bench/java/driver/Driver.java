@@ -2,6 +2,7 @@ import java.io.*;
 import java.security.Permission;
 import java.util.*;
 import java.util.concurrent.*;
+import java.util.function.Function;
 import org.apache.hadoop.hbase.*;
 import org.apache.hadoop.hbase.client.*;
 import site.ycsb.measurements.Measurements;
@@ -43,8 +44,10 @@ public class Driver {
       case "no-splits" -> admin.splitSwitch(false, true);
       case "create" -> Binding.create(TableName.valueOf(args[0]), Integer.parseInt(args[1]));
       case "drop" -> Shape.drop(admin, TableName.valueOf(args[0]));
-      case "flush" -> admin.flush(TableName.valueOf(args[0]));
-      case "compact" -> admin.majorCompact(TableName.valueOf(args[0]));
+      case "flush" -> {
+        do flush(admin, TableName.valueOf(args[0]));
+        while (megabytes(admin, TableName.valueOf(args[0]), RegionMetrics::getMemStoreSize) > 0);
+      }
       case "keep-flushing" -> {
         flusher = Executors.newSingleThreadScheduledExecutor();
         flusher.scheduleAtFixedRate(() -> flush(admin, TableName.valueOf(args[0])), 1, 2, TimeUnit.SECONDS);
@@ -54,20 +57,25 @@ public class Driver {
         flusher.awaitTermination(1, TimeUnit.MINUTES);
       }
       case "megabytes" -> {
-        double sum = 0;
-        for (ServerName server : admin.getRegionServers()) {
-          for (RegionMetrics region : admin.getRegionMetrics(server, TableName.valueOf(args[0]))) sum += region.getStoreFileSize().get(Size.Unit.MEGABYTE);
-        }
-        return "" + sum;
+        return "" + megabytes(admin, TableName.valueOf(args[0]), RegionMetrics::getStoreFileSize);
       }
       default -> throw new IllegalArgumentException(words[0]);
     }
     return "";
   }
 
+  private static double megabytes(Admin admin, TableName table, Function<RegionMetrics, Size> size) throws IOException {
+    double sum = 0;
+    for (ServerName server : admin.getRegionServers()) {
+      for (RegionMetrics region : admin.getRegionMetrics(server, table)) sum += size.apply(region).get(Size.Unit.MEGABYTE);
+    }
+    return sum;
+  }
+
+  /** Asks each region, since HBase's procedure for a whole table may never end if one is flushing already. */
   private static void flush(Admin admin, TableName table) {
     try {
-      admin.flush(table);
+      for (RegionInfo region : admin.getRegions(table)) admin.flushRegion(region.getRegionName());
     } catch (IOException e) {
       e.printStackTrace();
       Runtime.getRuntime().halt(1);
