@@ -39,16 +39,24 @@ func (p *pacer) spend(bytes int) error {
 	return retry.Sleep(p.ctx, time.Until(p.due))
 }
 
-type pacedReader struct {
-	io.ReaderAt
-	*pacer
+// scrubReader reads a replica through a descriptor of its own, which retiring the replica does not close.
+type scrubReader struct {
+	replica *replica
+	file    io.ReaderAt
+	pace    *pacer
 }
 
-func (r pacedReader) ReadAt(p []byte, offset int64) (int, error) {
-	if err := r.spend(max(len(p), seekBytes)); err != nil {
+func (s scrubReader) ReadAt(p []byte, offset int64) (int, error) {
+	if err := s.pace.spend(max(len(p), seekBytes)); err != nil {
 		return 0, err
 	}
-	return r.ReaderAt.ReadAt(p, offset)
+	n, err := s.file.ReadAt(p, offset)
+	s.replica.mu.Lock()
+	defer s.replica.mu.Unlock()
+	if s.replica.gone { // checked after the read, since its file may have become another log's meanwhile
+		return 0, errNoReplica
+	}
+	return n, err
 }
 
 // scrub reads every replica again and again, so that damage is found while other replicas are sound.
@@ -72,7 +80,7 @@ func (r *replica) verify(pace *pacer) error {
 	file, err := r.openFile()
 	r.mu.Unlock()
 	if err == nil {
-		_, err = r.scan(pacedReader{file, pace})
+		_, err = r.scan(scrubReader{r, file, pace})
 		err = errors.Join(err, file.Close())
 	}
 	if err = r.blame(err); r.corrupt.Load() {
