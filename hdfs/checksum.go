@@ -1,7 +1,6 @@
 package hdfs
 
 import (
-	"bufio"
 	"crypto/md5"
 	"encoding/binary"
 	"fmt"
@@ -15,7 +14,8 @@ const checksumChunk = 512
 // the same block size: an MD5 of each block's MD5 of the CRC32C of each 512 bytes.
 func (f *File) Checksum() (algorithm string, sum []byte, err error) {
 	chunkSize, crc, chunksPerBlock := checksumChunk, "CRC32C", max(f.entry.BlockSize/checksumChunk, 1)
-	in, table := bufio.NewReaderSize(io.NewSectionReader(f, 0, f.size), 1<<20), crc32.MakeTable(crc32.Castagnoli)
+	in := &stream{file: f} // so that the position of Read neither matters nor moves
+	table := crc32.MakeTable(crc32.Castagnoli)
 	var blockSums, word []byte
 	chunk, block := make([]byte, checksumChunk), md5.New()
 	for left, chunks := f.size, int64(1); left > 0; left, chunks = left-checksumChunk, chunks+1 {

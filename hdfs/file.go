@@ -55,6 +55,7 @@ func (c *Client) Open(ctx context.Context, path string) (*File, error) {
 		return nil, err
 	}
 	f := &File{client: c, ctx: ctx, path: path, inline: slices.Concat(content.Inline...), blocks: make([]fileBlock, len(content.Blocks))}
+	f.stream.file = f
 	f.entry, f.size = entryOf(path, content.Status), int64(len(f.inline))
 	for i, b := range content.Blocks {
 		f.blocks[i].start = f.size

@@ -20,8 +20,9 @@ const (
 
 var chunkBuffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-// stream is the state of a File's reads in order.
+// stream reads a File in order.
 type stream struct {
+	file     *File
 	position int64    // of the next byte to return
 	next     int64    // where the last chunk ends
 	ahead    []*chunk // the first holds position
@@ -36,8 +37,8 @@ type chunk struct {
 	err    error
 }
 
-func (f *File) readChunk(size int64) {
-	s, c := &f.stream, &chunk{buffer: chunkBuffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
+func (s *stream) readChunk(size int64) {
+	f, c := s.file, &chunk{buffer: chunkBuffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
 	offset := s.next
 	size = min(size-offset%block.FrameContent, f.size-offset)
 	s.ahead, s.next = append(s.ahead, c), offset+size
@@ -49,17 +50,17 @@ func (f *File) readChunk(size int64) {
 }
 
 // peek returns some bytes from the position on.
-func (f *File) peek() ([]byte, error) {
-	s := &f.stream
+func (s *stream) peek() ([]byte, error) {
+	f := s.file
 	if _, err := f.ReadAt(nil, 0); err != nil || s.position >= f.size {
 		return nil, cmp.Or(err, io.EOF)
 	}
 	if s.window == 0 {
 		s.next, s.window = s.position, 1
-		f.readChunk(firstRead)
+		s.readChunk(firstRead)
 	}
 	for len(s.ahead) < s.window && s.next < f.size {
-		f.readChunk(chunkSize)
+		s.readChunk(chunkSize)
 	}
 	c := s.ahead[0]
 	if <-c.done; len(c.data) == 0 {
@@ -77,21 +78,23 @@ func (s *stream) advance(n int) {
 	}
 }
 
-// Read implements io.Reader.
-func (f *File) Read(p []byte) (int, error) {
-	data, err := f.peek()
+func (s *stream) Read(p []byte) (int, error) {
+	data, err := s.peek()
 	if err != nil {
 		return 0, err
 	}
 	n := copy(p, data)
-	f.stream.advance(n)
+	s.advance(n)
 	return n, nil
 }
+
+// Read implements io.Reader.
+func (f *File) Read(p []byte) (int, error) { return f.stream.Read(p) }
 
 // WriteTo implements io.WriterTo.
 func (f *File) WriteTo(w io.Writer) (written int64, err error) {
 	for {
-		data, err := f.peek()
+		data, err := f.stream.peek()
 		if errors.Is(err, io.EOF) {
 			return written, nil
 		} else if err != nil {
@@ -116,7 +119,7 @@ func (f *File) Seek(offset int64, whence int) (int64, error) {
 	if offset < 0 {
 		return 0, errs.New(errs.Invalid, "cannot seek to %d in %s", offset, f.path)
 	} else if offset != f.stream.position {
-		f.stream = stream{position: offset}
+		f.stream = stream{file: f, position: offset}
 	}
 	return offset, nil
 }
