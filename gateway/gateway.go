@@ -15,6 +15,7 @@ import (
 	"github.com/stoa-db/stoa/gateway/console"
 	"github.com/stoa-db/stoa/gateway/door"
 	"github.com/stoa-db/stoa/gateway/hbase"
+	"github.com/stoa-db/stoa/gateway/internal/backend"
 	"github.com/stoa-db/stoa/gateway/internal/cursor"
 	"github.com/stoa-db/stoa/gateway/internal/idiom"
 	"github.com/stoa-db/stoa/gateway/rest"
@@ -63,8 +64,9 @@ func Serve(ctx context.Context, cfg Config, ports Ports) error {
 	serveOn(ports.HBase, java.Serve)
 	serveOn(ports.HBaseMaster, java.Serve)
 	serveOn(ports.ZooKeeper, zookeeper.New(zookeeper.Config{Door: cfg.Door, Znodes: java.Znodes}).Serve)
-	serveOn(ports.Thrift, thrift.New(thrift.Config{Client: cfg.Client, Door: cfg.Door, Naming: naming, Cursors: cursors}).Serve)
-	serveOn(ports.REST, rest.New(rest.Config{Client: cfg.Client, Door: cfg.Door, Naming: naming, Cursors: cursors}).Serve)
+	tables := backend.Backend{Client: cfg.Client, Admin: cfg.Client.Admin(), Door: cfg.Door, Naming: naming, Cursors: cursors}
+	serveOn(ports.Thrift, thrift.New(tables).Serve)
+	serveOn(ports.REST, rest.New(tables).Serve)
 	serveOn(ports.WebHDFS, webhdfs.New(webhdfs.Config{Files: cfg.Files, Door: cfg.Door}).Serve)
 	serveOn(ports.Console, console.New(console.Config{Self: cfg.Self, Door: cfg.Door, Guard: cfg.Guard, Client: cfg.Client, Metrics: cfg.Metrics, Ready: cfg.Ready}).Serve)
 	return g.Wait()

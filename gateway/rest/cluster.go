@@ -38,7 +38,7 @@ type regionModel struct {
 }
 
 func (c *call) regions() error {
-	regions, err := c.Naming.Regions(c.ctx, c.admin, c.name)
+	regions, err := c.Naming.Regions(c.ctx, c.Admin, c.name)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ type regionLoadModel struct {
 }
 
 func (c *call) status() error {
-	status, err := c.admin.Status(c.ctx)
+	status, err := c.Admin.Status(c.ctx)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (l tableList) String() string {
 }
 
 func (c *call) listTables() error {
-	tables, err := c.admin.Tables(c.ctx)
+	tables, err := c.Admin.Tables(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (c *call) listNamespaceTables() error {
 	if _, err := c.namespace(); err != nil {
 		return err
 	}
-	tables, err := c.admin.Tables(c.ctx)
+	tables, err := c.Admin.Tables(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ type namespaceList struct {
 func (l namespaceList) String() string { return strings.Join(l.Names, "\n") + "\n" }
 
 func (c *call) listNamespaces() error {
-	all, err := c.admin.Namespaces(c.ctx)
+	all, err := c.Admin.Namespaces(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ type namespaceModel struct {
 }
 
 func (c *call) namespace() (client.Namespace, error) {
-	all, err := c.admin.Namespaces(c.ctx)
+	all, err := c.Admin.Namespaces(c.ctx)
 	if err != nil {
 		return client.Namespace{}, err
 	}
@@ -93,8 +93,8 @@ func (c *call) putNamespace() (err error) {
 	}
 	ns := client.Namespace{Name: c.name, Attributes: model.Properties}
 	if c.r.Method == http.MethodPut {
-		err = c.admin.AlterNamespace(c.ctx, ns)
-	} else if err = c.admin.CreateNamespace(c.ctx, ns); err == nil {
+		err = c.Admin.AlterNamespace(c.ctx, ns)
+	} else if err = c.Admin.CreateNamespace(c.ctx, ns); err == nil {
 		return c.created("namespaces", c.name)
 	}
 	if errors.Is(err, client.ErrExists) || errors.Is(err, client.ErrNotFound) {
@@ -103,4 +103,4 @@ func (c *call) putNamespace() (err error) {
 	return err
 }
 
-func (c *call) dropNamespace() error { return c.admin.DropNamespace(c.ctx, c.name) }
+func (c *call) dropNamespace() error { return c.Admin.DropNamespace(c.ctx, c.name) }

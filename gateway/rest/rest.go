@@ -12,31 +12,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stoa-db/stoa/client"
-	"github.com/stoa-db/stoa/gateway/door"
-	"github.com/stoa-db/stoa/gateway/internal/cursor"
-	"github.com/stoa-db/stoa/gateway/internal/idiom"
+	"github.com/stoa-db/stoa/gateway/internal/backend"
 )
 
 // maxTableName is a namespace, a colon and a name.
 const maxTableName = 511
 
-// Config describes a Server.
-type Config struct {
-	Client  *client.Client
-	Door    *door.Door
-	Naming  idiom.Naming
-	Cursors *cursor.Table
-}
-
 // Server is the gateway of one node.
-type Server struct {
-	Config
-	admin client.Admin
-}
+type Server struct{ backend.Backend }
 
 // New returns a server that is not yet serving.
-func New(cfg Config) *Server { return &Server{cfg, cfg.Client.Admin()} }
+func New(b backend.Backend) *Server { return &Server{b} }
 
 // Serve answers on port until ctx ends.
 func (s *Server) Serve(ctx context.Context, port net.Listener) error {

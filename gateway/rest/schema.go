@@ -57,7 +57,7 @@ func (c *call) readSchema() (client.Schema, error) {
 }
 
 func (c *call) getSchema() error {
-	schema, err := c.admin.Describe(c.ctx, c.name)
+	schema, err := c.Admin.Describe(c.ctx, c.name)
 	if err != nil {
 		return err
 	}
@@ -80,17 +80,17 @@ func (c *call) putSchema() error {
 	if err != nil {
 		return err
 	}
-	old, err := c.admin.Describe(c.ctx, c.name)
+	old, err := c.Admin.Describe(c.ctx, c.name)
 	switch {
 	case errors.Is(err, client.ErrUnknownTable):
-		if err = c.admin.CreateTable(c.ctx, schema); errors.Is(err, client.ErrExists) {
+		if err = c.Admin.CreateTable(c.ctx, schema); errors.Is(err, client.ErrExists) {
 			c.w.WriteHeader(http.StatusNotModified)
 			return nil
 		}
 	case err == nil && c.r.Method == http.MethodPost:
-		return c.admin.AlterTable(c.ctx, c.name, client.Alteration{Put: schema.Families})
+		return c.Admin.AlterTable(c.ctx, c.name, client.Alteration{Put: schema.Families})
 	case err == nil:
-		err = c.admin.AlterTable(c.ctx, c.name, replacement(old, schema))
+		err = c.Admin.AlterTable(c.ctx, c.name, replacement(old, schema))
 	}
 	if err != nil {
 		return err
@@ -113,9 +113,9 @@ func replacement(old, schema client.Schema) client.Alteration {
 	return change
 }
 
-func (c *call) dropTable() error { return c.admin.DropTable(c.ctx, c.name) }
+func (c *call) dropTable() error { return c.Admin.DropTable(c.ctx, c.name) }
 
 func (c *call) exists() error {
-	_, err := c.admin.Describe(c.ctx, c.name)
+	_, err := c.Admin.Describe(c.ctx, c.name)
 	return err
 }

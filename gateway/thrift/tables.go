@@ -21,7 +21,7 @@ func (c *call) clusterID() (result, error) {
 }
 
 func (c *call) tableNames() (result, error) {
-	tables, err := c.admin.Tables(c.ctx)
+	tables, err := c.Admin.Tables(c.ctx)
 	return func(w *wire) {
 		w.listField(0, thrift.STRING, len(tables))
 		for _, t := range tables {
@@ -31,7 +31,7 @@ func (c *call) tableNames() (result, error) {
 }
 
 func (c *call) tableStates() (result, error) {
-	tables, err := c.admin.Tables(c.ctx)
+	tables, err := c.Admin.Tables(c.ctx)
 	return func(w *wire) {
 		w.mapField(0, thrift.BOOL, len(tables))
 		for _, t := range tables {
@@ -42,12 +42,12 @@ func (c *call) tableStates() (result, error) {
 }
 
 func (c *call) isEnabled() (result, error) {
-	schema, err := c.admin.Describe(c.ctx, string(c.name))
+	schema, err := c.Admin.Describe(c.ctx, string(c.name))
 	return func(w *wire) { w.boolField(0, !schema.Disabled) }, err
 }
 
 func (c *call) describeFamilies() (result, error) {
-	schema, err := c.admin.Describe(c.ctx, string(c.name))
+	schema, err := c.Admin.Describe(c.ctx, string(c.name))
 	return func(w *wire) {
 		w.mapField(0, thrift.STRUCT, len(schema.Families))
 		for _, f := range schema.Families {
@@ -78,7 +78,7 @@ func (w *wire) familyFields(f client.FamilySchema) {
 }
 
 func (c *call) createTable() (result, error) {
-	err := c.admin.CreateTable(c.ctx, client.Schema{Name: string(c.name), Families: c.families})
+	err := c.Admin.CreateTable(c.ctx, client.Schema{Name: string(c.name), Families: c.families})
 	if errors.Is(err, client.ErrInvalid) && len(c.families) > 0 {
 		err = illegal{err}
 	}
@@ -87,7 +87,7 @@ func (c *call) createTable() (result, error) {
 
 // requireState refuses what the Go client would let pass. Programs look for these names of HBase's in the message.
 func (c *call) requireState(disabled bool) error {
-	schema, err := c.admin.Describe(c.ctx, string(c.name))
+	schema, err := c.Admin.Describe(c.ctx, string(c.name))
 	if err != nil || schema.Disabled == disabled {
 		return err
 	} else if disabled {
@@ -100,31 +100,31 @@ func (c *call) enableTable() (result, error) {
 	if err := c.requireState(true); err != nil {
 		return nil, err
 	}
-	return nil, c.admin.EnableTable(c.ctx, string(c.name))
+	return nil, c.Admin.EnableTable(c.ctx, string(c.name))
 }
 
 func (c *call) disableTable() (result, error) {
 	if err := c.requireState(false); err != nil {
 		return nil, err
 	}
-	return nil, c.admin.DisableTable(c.ctx, string(c.name))
+	return nil, c.Admin.DisableTable(c.ctx, string(c.name))
 }
 
 func (c *call) deleteTable() (result, error) {
 	if err := c.requireState(true); err != nil {
 		return nil, err
 	}
-	return nil, c.admin.DropTable(c.ctx, string(c.name))
+	return nil, c.Admin.DropTable(c.ctx, string(c.name))
 }
 
 // compact takes a region's name for its table's.
 func (c *call) compact() (result, error) {
 	table, _, _ := bytes.Cut(c.name, []byte(","))
-	return nil, c.admin.Compact(c.ctx, string(table))
+	return nil, c.Admin.Compact(c.ctx, string(table))
 }
 
 func (c *call) tableRegions() (result, error) {
-	regions, err := c.Naming.Regions(c.ctx, c.admin, string(c.name))
+	regions, err := c.Naming.Regions(c.ctx, c.Admin, string(c.name))
 	if errors.Is(err, client.ErrUnknownTable) {
 		err = nil
 	}
@@ -140,7 +140,7 @@ func (c *call) tableRegions() (result, error) {
 func (c *call) regionOf() (result, error) {
 	table, rest, _ := bytes.Cut(c.row, []byte(","))
 	key := rest[:max(bytes.LastIndexByte(rest, ','), 0)]
-	regions, err := c.Naming.Regions(c.ctx, c.admin, string(table))
+	regions, err := c.Naming.Regions(c.ctx, c.Admin, string(table))
 	for len(regions) > 1 && bytes.Compare(regions[1].Start, key) <= 0 {
 		regions = regions[1:]
 	}
