@@ -87,18 +87,18 @@ func (t *tracker) permitOutput(by access.Holder, output *jobpb.Output) error {
 }
 
 // narrow makes splits read only the families that the submitter may, of the very table that they are of.
-func (r *run) narrow(shares []share) (err error) {
-	by := r.holder(r.job.Submitter)
-	var query *tablepb.Query
-	for i, s := range shares {
-		if i == 0 {
-			var scope access.Scope
-			r.cfg.Log.Peek(func() { scope = r.cfg.Master.ScopeOfCopy(s.Table.Table) })
-			query, err = by.Readable(scope, s.Table.Table, s.Table.Query)
-			r.mu.Lock()
-			r.readings = append(r.readings, reading{scope, s.Table.Table, query})
-			r.mu.Unlock()
-		}
+func (r *run) narrow(shares []share) error {
+	if len(shares) == 0 {
+		return nil
+	}
+	by, first := r.holder(r.job.Submitter), shares[0].Table
+	var scope access.Scope
+	r.cfg.Log.Peek(func() { scope = r.cfg.Master.ScopeOfCopy(first.Table) })
+	query, err := by.Readable(scope, first.Table, first.Query)
+	r.mu.Lock()
+	r.readings = append(r.readings, reading{scope, first.Table, query})
+	r.mu.Unlock()
+	for _, s := range shares {
 		s.Table.Query = query
 	}
 	return err
