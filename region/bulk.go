@@ -115,16 +115,18 @@ func (r *region) ingest(piece uint64, bulk store.Bulk) (failure, fatal error) {
 
 // settleIngest needs flushing held, and no write since the ingest began. It tells Raft whether that took effect.
 func (r *region) settleIngest(ingest *tablepb.Ingest) error {
-	var piece uint64
-	if err := r.store.CheckUnchanged(ingest.Row, ingest.Seq); len(ingest.Row) == 0 || errors.Is(err, errs.RowInterrupted) {
-		piece = ingest.Piece
-	} else if err != nil {
+	err := r.store.CheckUnchanged(ingest.Row, ingest.Seq)
+	taken := len(ingest.Row) == 0 || errors.Is(err, errs.RowInterrupted)
+	if !taken && err != nil {
 		return err
 	}
 	progress, _, err := r.flushStore()
-	if err = cmp.Or(r.fs.Err(), err); err == nil {
-		err = r.recordFlush(progress, piece)
+	if err := cmp.Or(r.fs.Err(), err); err != nil {
+		return err
+	} else if !taken {
+		return r.recordFlush(progress, 0)
 	}
-	r.taken[piece] = err == nil
+	err = r.recordFlush(progress, ingest.Piece)
+	r.taken[ingest.Piece] = err == nil
 	return err
 }
