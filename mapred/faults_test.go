@@ -88,7 +88,7 @@ func TestAJobOutlivesItsTasksAndNodes(t *testing.T) {
 			must(t, err)
 			defer e.Close()
 			task, node := gate.arrival(t)
-			eventually(t, func() error { return othersAreDone(cluster, e) })
+			nodetest.Eventually(t, func() error { return othersAreDone(cluster, e) })
 			gate.open(t)
 			stopped := fault.strike(t, task, node)
 			expect(t, e.Results(), "a=3 b=2 "+order+"=1 z=1")
@@ -171,7 +171,7 @@ func TestTheClusterKeepsFewBlobsAndOnlyWholeOnes(t *testing.T) {
 	if len(kept) != 16 {
 		t.Fatalf("it keeps %d", len(kept))
 	}
-	eventually(t, func() error {
+	nodetest.Eventually(t, func() error {
 		if files := stored(t, cluster, "/.stoa/blobs/"+kept[0].Name); len(files) != 1 {
 			return fmt.Errorf("one has the files %v", files)
 		}
@@ -187,7 +187,7 @@ func TestAStragglerIsOutrunByItsCopy(t *testing.T) {
 	must(t, err)
 	defer e.Close()
 	straggler, _ := gate.arrival(t)
-	eventually(t, func() error { // meanwhile the reduces fetch what there is
+	nodetest.Eventually(t, func() error { // meanwhile the reduces fetch what there is
 		spools, _ := filepath.Glob(filepath.Join(cluster.Dir(), "*", "jobs", "spools", "*reduce*"))
 		if !slices.ContainsFunc(spools, func(path string) bool { info, err := os.Stat(path); return err == nil && info.Size() > 0 }) {
 			return errors.New("no reduce has fetched anything")

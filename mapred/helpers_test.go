@@ -65,17 +65,6 @@ func mentions(t *testing.T, err error, wants ...string) {
 	}
 }
 
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		if err := check(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
-
 func rowKey(i int) []byte { return fmt.Appendf(nil, "r%04d", i) }
 
 // fill makes a table with a region for each text, which is its row's d:text.
@@ -125,7 +114,7 @@ func stored(t *testing.T, cluster *nodetest.Cluster, dir string) []hdfs.Entry {
 // awaitTidy waits until no job has a directory, and no node has a spool or scratch space.
 func awaitTidy(t *testing.T, cluster *nodetest.Cluster) {
 	t.Helper()
-	eventually(t, func() error {
+	nodetest.Eventually(t, func() error {
 		local, err := filepath.Glob(filepath.Join(cluster.Dir(), "*", "jobs", "s*", "*"))
 		if shared := stored(t, cluster, "/.stoa/jobs"); len(local)+len(shared) > 0 {
 			return fmt.Errorf("%q and %v are left", local, shared)
@@ -136,7 +125,7 @@ func awaitTidy(t *testing.T, cluster *nodetest.Cluster) {
 
 func awaitState(t *testing.T, c *client.Client, want mapred.State) (newest mapred.Status) {
 	t.Helper()
-	eventually(t, func() error {
+	nodetest.Eventually(t, func() error {
 		jobs, err := mapred.List(t.Context(), c)
 		must(t, err)
 		if newest = jobs[len(jobs)-1]; newest.State != want {

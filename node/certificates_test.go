@@ -3,6 +3,7 @@ package node_test
 import (
 	"bytes"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -28,37 +29,40 @@ func age(c *nodetest.Cluster, name string, by time.Duration) (path string, old [
 	return path, old
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never ", what)
-		}
+// fresh fails unless a certificate that expires then was issued within a day.
+func fresh(expires time.Time) error {
+	if time.Until(expires) <= identity.Life-day {
+		return fmt.Errorf("the certificate was not renewed, and expires at %v", expires)
 	}
+	return nil
 }
 
 func TestCertificatesRenewThemselves(t *testing.T) {
 	c := nodetest.Start(t, 3)
 	c.Grow(1) // which is no master
 	issuer := func(name string) string { return filepath.Join(c.Dir(), name, "issuer.pem") }
-	eventually(t, "has each master the issuer", func() bool { return len(must(filepath.Glob(issuer("*")))) == 3 })
-	fresh := func(path string) bool {
-		return time.Until(must(identity.ParseCredential(must(os.ReadFile(path)))).Expires()) > identity.Life-day
+	onlyMastersHaveIt := func() error {
+		if found := must(filepath.Glob(issuer("*"))); len(found) != 3 {
+			return fmt.Errorf("the issuers are %q, want one on each master", found)
+		}
+		return nil
 	}
+	nodetest.Eventually(t, onlyMastersHaveIt)
+	expiry := func(path string) time.Time { return must(identity.ParseCredential(must(os.ReadFile(path)))).Expires() }
 
 	c.Stop(3)
 	path, _ := age(c, "n4", 100*day)
 	c.Restart(3)
-	eventually(t, "renewed while it ran", func() bool { return fresh(path) })
-	eventually(t, "served the new one", func() bool {
+	nodetest.Eventually(t, func() error { return fresh(expiry(path)) })
+	nodetest.Eventually(t, func() error {
 		conn := must(tls.Dial("tcp", c.Gateways(3).Console, must(identity.ParseCredential(must(os.ReadFile(path)))).TLS()))
 		defer func() { must(0, conn.Close()) }()
-		return time.Until(conn.ConnectionState().PeerCertificates[0].NotAfter) > identity.Life-day
+		return fresh(conn.ConnectionState().PeerCertificates[0].NotAfter)
 	})
 
 	c.Stop(1)
 	path, _ = age(c, "n2", 400*day)
-	if c.Restart(1); !fresh(path) {
+	if c.Restart(1); fresh(expiry(path)) != nil {
 		t.Error("a master that had been off for over a year did not renew")
 	}
 
@@ -70,7 +74,7 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 	}
 	must(0, os.WriteFile(issuer("n4"), must(os.ReadFile(issuer("n1"))), 0o600))
 	c.Restart(3)
-	eventually(t, "dropped the issuer", func() bool { return len(must(filepath.Glob(issuer("*")))) == 3 })
+	nodetest.Eventually(t, onlyMastersHaveIt)
 	for _, n := range c.Settle().Nodes {
 		if !n.Alive {
 			t.Errorf("%s is down", n.Name)

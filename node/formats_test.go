@@ -22,6 +22,7 @@ import (
 	"github.com/stoa-db/stoa/internal/rpc"
 	"github.com/stoa-db/stoa/mapred"
 	"github.com/stoa-db/stoa/node"
+	"github.com/stoa-db/stoa/node/nodetest"
 )
 
 var newFixture = flag.String("fixture", "", "make testdata/NAME.zip and NAME.txt, for a format that has none")
@@ -47,7 +48,7 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		if sum := must(db.Table("shop:orders").Increment(t.Context(), []byte("counter"), "a", nil, 1)); sum != 8 {
 			t.Errorf("%s: the counter goes on with %d", name, sum)
 		}
-		c.settle(db)
+		nodetest.Settle(t, db)
 		if report := must(db.Admin().Check(t.Context())); len(report.Problems) > 0 {
 			t.Errorf("%s: %q", name, report.Problems)
 		}
@@ -109,16 +110,6 @@ func (c *portable) connect() *client.Client {
 	return db
 }
 
-func (c *portable) settle(db *client.Client) {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if waiting := must(db.Admin().Status(c.Context())).Waiting; len(waiting) == 0 {
-			return
-		} else if time.Now().After(deadline) {
-			c.Fatalf("still waiting: %q", waiting)
-		}
-	}
-}
-
 func makeFixture(t *testing.T, name string) {
 	out := must(os.OpenFile(name+".zip", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)) // one that was released must never change
 	c, ctx := &portable{T: t, dir: t.TempDir()}, t.Context()
@@ -126,7 +117,7 @@ func makeFixture(t *testing.T, name string) {
 	db := c.connect()
 	admin, files, table := db.Admin(), hdfs.Over(db.Link()), db.Table("shop:orders")
 	c.start(must(admin.JoinToken(ctx)), "n2", "n3")
-	c.settle(db)
+	nodetest.Settle(t, db)
 	must(0, admin.CreateNamespace(ctx, client.Namespace{Name: "shop"}))
 	families := []client.FamilySchema{{Name: "a", Versions: 3}, must(client.ParseFamily("b", map[string]string{"COMPRESSION": "ZSTD", "KEEP_DELETED_CELLS": "true"}))}
 	must(0, admin.CreateTable(ctx, client.Schema{Name: table.Name(), Families: families}, []byte("row4")))
@@ -149,7 +140,7 @@ func makeFixture(t *testing.T, name string) {
 	job := must(mapred.RowCount(ctx, db, mapred.Table{Name: table.Name()}))
 	must(job.Wait())
 	job.Close()
-	c.settle(db)
+	nodetest.Settle(t, db)
 	write("logged", 3)
 	held := contents(ctx, db)
 	c.stop()

@@ -80,9 +80,12 @@ func TestANodeIsReadyOnlyWithALeader(t *testing.T) {
 	defer pool.Close()
 	conn, console := pool.Conn(c.Addr(0)), c.Gateways(0).Console
 	await := func(web string, status grpc_health_v1.HealthCheckResponse_ServingStatus) {
-		eventually(t, web, func() bool {
+		nodetest.Eventually(t, func() error {
 			reply := must(grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
-			return reply.Status == status && strings.HasPrefix(fetch(t, console, "/readyz"), web)
+			if page := fetch(t, console, "/readyz"); reply.Status != status || !strings.HasPrefix(page, web) {
+				return fmt.Errorf("got %v and %q, want %v and %q", reply.Status, page, status, web)
+			}
+			return nil
 		})
 		expect(t, fetch(t, console, "/healthz"), "200 ok")
 	}

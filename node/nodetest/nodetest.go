@@ -99,13 +99,31 @@ func (c *Cluster) Grow(nodes int) {
 // Settle waits until the cluster's status says that it is waiting for nothing.
 func (c *Cluster) Settle() client.Status {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		status, err := c.client.Admin().Status(c.t.Context())
-		if c.check(err); len(status.Waiting) == 0 {
-			return status
+	return Settle(c.t, c.client)
+}
+
+// Settle waits until db's cluster is waiting for nothing. A call that fails ends the test.
+func Settle(t testing.TB, db *client.Client) (status client.Status) {
+	t.Helper()
+	Eventually(t, func() (err error) {
+		if status, err = db.Admin().Status(t.Context()); err != nil {
+			t.Fatal(err)
+		} else if len(status.Waiting) > 0 {
+			return fmt.Errorf("the cluster is still waiting: %q", status.Waiting)
 		}
-		if time.Now().After(deadline) {
-			c.t.Fatalf("after %v the cluster is still waiting: %q", patience, status.Waiting)
+		return nil
+	})
+	return status
+}
+
+// Eventually repeats attempt until it succeeds, and ends the test if that takes over a minute.
+func Eventually(t testing.TB, attempt func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		if err := attempt(); err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("after %v: %v", patience, err)
 		}
 	}
 }
