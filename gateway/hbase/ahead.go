@@ -13,18 +13,20 @@ const worthReadingAhead = 64 << 10
 // earlyPage is one that is read while the client takes in the last.
 type earlyPage struct {
 	buffer *[]byte
+	bytes  int           // guarded by scanners.mu; a guess until it is read, since a row may exceed a page
 	done   chan struct{} // the rest are set once it closes
 	reply  *tablepb.Reply
 	err    error
 }
 
 // planAhead comes before s is put back. What it returns reads the page, and must be called.
-func (s *scanner) planAhead(ctx context.Context, maxRows uint64) (read func()) {
-	early := &earlyPage{buffer: borrow(), done: make(chan struct{})}
+func (s *scanner) planAhead(ctx context.Context, all *scanners, maxRows uint64) (read func()) {
+	early := &earlyPage{buffer: borrow(), bytes: int(s.pageBytes), done: make(chan struct{})}
 	s.early = early
 	return func() {
 		defer close(early.done)
 		early.reply, early.err = s.source.page(ctx, (*early.buffer)[:0], maxRows, s.pageBytes)
+		all.weigh(s, early, max(cap(*early.buffer), cap(early.reply.GetBlock())))
 	}
 }
 

@@ -160,7 +160,7 @@ func (c *call) advance(ctx context.Context, s *scanner, req *hbasepb.ScanRequest
 	if *response.More && *response.MoreInRegion && !req.Close {
 		// Many clients stop after a first page, and one with a limit asks for fewer rows each time.
 		if req.Scanner != nil && req.Limit == 0 && !s.ofMeta && len(c.cells) >= worthReadingAhead && c.scanners.hasRoom() {
-			defer s.planAhead(ctx, rows)()
+			defer s.planAhead(ctx, &c.scanners, rows)()
 		}
 		c.scanners.put(s)
 	}

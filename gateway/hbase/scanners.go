@@ -33,7 +33,7 @@ type scanner struct {
 
 func (s *scanner) bytes() int {
 	if s.early != nil {
-		return scannerOverhead + s.weight + int(s.pageBytes)
+		return scannerOverhead + s.weight + s.early.bytes
 	}
 	return scannerOverhead + s.weight
 }
@@ -60,6 +60,16 @@ func (all *scanners) put(s *scanner) {
 	}
 	s.parked, all.byID[s.id] = time.Now(), all.order.PushBack(s)
 	all.bytes += s.bytes()
+}
+
+// weigh counts what a scanner's early page has turned out to hold.
+func (all *scanners) weigh(s *scanner, early *earlyPage, bytes int) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byID[s.id] != nil { // and so it still has the page: no call gets past an unfinished one
+		all.bytes += bytes - early.bytes
+	}
+	early.bytes = bytes
 }
 
 // hasRoom keeps early pages from pushing scanners out.
