@@ -85,3 +85,17 @@ func TestClientsThatDoNotReadShareOneBound(t *testing.T) {
 		t.Error("all the replies were held in memory")
 	}
 }
+
+func TestAClientIsNotRefusedForRepliesThatWereNeverSent(t *testing.T) {
+	c, p := start(t)
+	check(t, c.Client().Table("t").Put(t.Context(), []byte("r"), client.Cell{Family: "f", Value: make([]byte, 580<<10)}))
+	get := &hbasepb.GetRequest{Region: p.locate("r"), Get: &hbasepb.Get{Row: []byte("r")}}
+	for range 3 { // it is cached after two
+		check(t, p.call("Get", get, new(hbasepb.RowResponse)))
+	}
+	const gets = 32 // together more than a connection may have waiting
+	p.send(bytes.Repeat(frameOf(1, "Get", encode(get), nil), gets))
+	for range gets {
+		check(t, p.receive(new(hbasepb.RowResponse)))
+	}
+}

@@ -66,7 +66,7 @@ func (s *Server) converse(ctx context.Context, peer *door.Conn) {
 	var sender sync.WaitGroup
 	sender.Go(func() { _ = c.outbox.Run(sending, func(calls []*call) error { c.send(calls); return nil }) })
 	for err := c.greet(); err == nil; {
-		if err = c.receive(); err != nil || !c.hasRequest() || len(c.ready) == maxReady || len(c.window) == maxCalls {
+		if err = c.receive(); err != nil || !c.hasRequest() || c.enoughReady() || len(c.window) == maxCalls {
 			c.send(c.ready)
 			c.ready = slices.Delete(c.ready, 0, len(c.ready))
 		}
@@ -119,6 +119,15 @@ func (c *conn) readLength() (uint32, error) {
 	length := binary.BigEndian.Uint32(b)
 	_, err = c.peer.Discard(4)
 	return length, err
+}
+
+// enoughReady bounds bytes too, since replies that wait here count as ones that the client has not read.
+func (c *conn) enoughReady() bool {
+	var bytes int64
+	for _, call := range c.ready {
+		bytes += call.owed.Load()
+	}
+	return len(c.ready) == maxReady || bytes >= rpc.KeepingUp
 }
 
 // hasRequest reports whether all of the next one has been read from the socket.
