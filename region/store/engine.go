@@ -96,7 +96,7 @@ func (e *Engine) options(fs vfs.FS, families []*family, memtable int64) *pebble.
 	opts.TargetFileSizes[0] = 32 << 20
 	for i := range opts.Levels {
 		opts.TargetFileSizes[i] = min(opts.TargetFileSizes[0]<<i, 96<<20) // within one block
-		opts.Levels[i] = pebble.LevelOptions{BlockSize: 8 << 10, IndexBlockSize: 64 << 10, FilterPolicy: bloom.FilterPolicy(10)}
+		opts.Levels[i] = pebble.LevelOptions{BlockSize: 16 << 10, IndexBlockSize: 64 << 10, FilterPolicy: bloom.FilterPolicy(10)}
 		opts.Levels[i].Compression = func() *sstable.CompressionProfile { return codec.profile }
 	}
 	opts.Experimental.CompactionScheduler = &seat{scheduler: &e.compactions}

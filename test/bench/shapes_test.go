@@ -46,10 +46,10 @@ func (p pair) on(table shape, versions int, prepare func(*driver, shape), steps 
 		p.throughput(st.measure, func(s *system) work {
 			shape := table.doing(st.operation, st.callers, st.batch)
 			if st.operation == "insert" || st.operation == "delete" {
-				shape.first, shape.rows = done[s.side], math.MaxInt32
+				shape.first = done[s.side]
 			}
 			w := s.java.run(shape, *runTime)
-			done[s.side] += int(w.operations) + st.callers*st.batch
+			done[s.side] += int(w.operations)
 			return w
 		})
 	}
@@ -81,13 +81,14 @@ func (p pair) shapes() {
 		step{common("small-put", "Put, 20-byte values", "ops/s"), "update", 64, 1},
 		step{common("check-and-put", "Check and put", "ops/s"), "check-and-put", 64, 1},
 		step{common("append", "Append", "ops/s"), "append", 64, 1},
-		step{common("delete", "Delete a row", "ops/s"), "delete", 64, 1},
 		step{common("snapshot", "Snapshot, clone and drop", "ops/s"), "snapshot-and-clone", 1, 1},
 		step{common("create", "Create and drop a table", "ops/s"), "create-and-drop", 1, 1})
+	p.on(shape{table: "deleting", rows: 50_000 * int(runTime.Seconds()) * (1 + *rounds), columns: 1, bytes: 20}, 1, filled,
+		step{common("delete", "Delete a row", "ops/s"), "delete", 64, 1})
 	p.on(shape{table: "large", rows: 200, columns: 1, bytes: 1 << 20}, 1, filled,
 		step{common("large-get", "Get, 1 MB values", "ops/s"), "get", 8, 1},
 		step{common("large-put", "Put, 1 MB values", "ops/s"), "update", 8, 1})
-	p.on(shape{table: "ascending", ordered: true, columns: 10, bytes: 100}, 1, empty,
+	p.on(shape{table: "ascending", ordered: true, rows: math.MaxInt32, columns: 10, bytes: 100}, 1, empty,
 		step{common("ascending-put", "Put, ascending keys", "ops/s"), "insert", 64, 1})
 	p.on(shape{table: "wide", rows: 200, columns: 10_000, bytes: 20}, 1, filled,
 		step{common("wide-column", "Get one of 10,000 columns", "ops/s"), "get-column", 64, 1},

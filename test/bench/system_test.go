@@ -74,8 +74,9 @@ func start(b *testing.B, side peer.Side, memory string, settings peer.Settings) 
 // settle waits for flushes, compactions and compilers to finish.
 func (s *system) settle() {
 	const interval = 400 * time.Millisecond
-	for began, before := time.Now(), s.CPU(); time.Since(began) < peer.Patience; before = s.CPU() {
-		if time.Sleep(interval); s.CPU()-before < interval/5 {
+	for began := time.Now(); time.Since(began) < peer.Patience; {
+		cpu, written := s.CPU(), s.Written()
+		if time.Sleep(interval); s.CPU()-cpu < interval/6 && s.Written()-written < 2<<20 {
 			return
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // wakePolitely keeps a thread that a request wakes from taking a busy core at once.
 // More requests have then come by its turn, and they share its system calls and syncs.
-// It leaves alone any other policy that an operator has chosen.
+// It leaves the real-time and idle policies alone.
 func wakePolitely(polite bool) {
 	from, to := uint32(unix.SCHED_NORMAL), uint32(unix.SCHED_BATCH)
 	if !polite {
