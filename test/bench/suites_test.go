@@ -19,7 +19,7 @@ var (
 	suiteNames = flag.String("suite", "", "the suites to run, with commas between; by default all")
 	only       = flag.String("only", "", "a pattern for the names of the measures to take, where a suite can leave some out")
 	rounds     = flag.Int("rounds", 3, "how many times to run each system, in turn")
-	runTime    = flag.Duration("run-time", 5*time.Second, "how long a run takes; YCSB's take twice that")
+	runTime    = flag.Duration("run-time", 4*time.Second, "how long a run takes; YCSB's take twice that")
 )
 
 // A suite has clusters of its own, or shares a pair that stays up and warm.

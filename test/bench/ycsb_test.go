@@ -57,7 +57,7 @@ func (p pair) warmUp() {
 		s.java.do("create", "warm", 1)
 		s.java.ycsb(workload("load"), "table=warm recordcount=50000 threadcount=64")
 		for _, name := range []string{"a", "e", "a"} {
-			s.java.ycsb(workload(name), fmt.Sprintf("table=warm recordcount=50000 threadcount=64 maxexecutiontime=%.0f", 3*runTime.Seconds()))
+			s.java.ycsb(workload(name), fmt.Sprintf("table=warm recordcount=50000 threadcount=64 maxexecutiontime=%.0f", 4*runTime.Seconds()))
 			s.java.do("flush", "warm")
 		}
 		s.java.do("drop", "warm")

@@ -127,10 +127,12 @@ func (d *daemons) memory(name, label string) (kib int64) {
 // PeakMemory returns the most bytes that a process has had resident.
 func (d *daemons) PeakMemory(name string) int64 { return d.memory(name, "VmHWM") }
 
-// Resident returns the bytes of memory that the running processes have, each counting all that it shares.
+// Resident returns the bytes of memory that the servers have, each counting all that it shares.
 func (d *daemons) Resident() (bytes int64) {
 	for name := range d.running {
-		bytes += d.memory(name, "VmRSS")
+		if name != supervisor {
+			bytes += d.memory(name, "VmRSS")
+		}
 	}
 	return bytes
 }
