@@ -18,6 +18,9 @@ const (
 	sources
 )
 
+// stepsPerSeek is how many keys can be stepped over in the time of one seek.
+const stepsPerSeek = 8
+
 // cursor yields the versions of one family of one row in compareVersions order,
 // whether they lie in the pack, under loose keys, or only in memory.
 type cursor struct {
@@ -201,6 +204,9 @@ func (c *cursor) skipTo(qualifier []byte) {
 
 // leaveRow moves a scan's iterator to the first key of the next row.
 func (c *cursor) leaveRow() {
+	for steps := 0; c.inRow && !c.hot && steps < stepsPerSeek; steps++ {
+		c.arrive(c.it.Next())
+	}
 	if c.inRow {
 		c.keyBuf = comparer.ImmediateSuccessor(c.keyBuf[:0], c.prefix)
 		c.seek(c.keyBuf)
