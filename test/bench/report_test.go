@@ -150,7 +150,7 @@ func (all figures) plot() string {
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12">`+"\n", width, height)
 	fmt.Fprintln(&svg, `<rect width="100%" height="100%" fill="white"/>`)
 	for ratio := 0.5; ratio <= most; ratio *= 2 {
-		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#ddd"/><text x="%[1].0f" y="18" text-anchor="middle">%[4]gx</text>`+"\n", x(ratio), top-6, height-6, ratio)
+		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#ddd"/><text x="%.0[1]f" y="18" text-anchor="middle">%[4]gx</text>`+"\n", x(ratio), top-6, height-6, ratio)
 	}
 	for i, f := range rows {
 		y, colour := top+i*rowHeight, "#2b7a9b"

@@ -93,7 +93,8 @@ func (p pair) hbaseRate(workload string) float64 {
 func (p pair) latency() {
 	p.loaded()
 	record := func(s *system, report ycsb.Report, figure string, m measure) {
-		for kind, call := range map[string]string{"READ": "get", "UPDATE": "put"} {
+		for _, k := range [][2]string{{"READ", "get"}, {"UPDATE", "put"}} {
+			kind, call := k[0], k[1]
 			named := m
 			named.Name, named.Title = m.Name+"-"+call, fmt.Sprintf(m.Title, call)
 			named.record(s.side, report.Figure(kind, figure))
