@@ -126,6 +126,7 @@ func (c *Client) WriteInline(ctx context.Context, path string, offset int64, dat
 }
 
 // LocalBytes returns, by node id, how much each live node holds of the files directly in dir.
+// Of a clone, it leaves out nodes that are about to lose theirs.
 func (c *Client) LocalBytes(ctx context.Context, dir string) (map[string]int64, error) {
 	resp, err := c.names.LocalBytes(ctx, &hdfspb.PathRequest{Path: dir})
 	return resp.GetBytes(), err

@@ -2,6 +2,8 @@ package namenode
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/stoa-db/stoa/internal/identity"
 	"github.com/stoa-db/stoa/internal/pb"
@@ -74,8 +76,19 @@ func (s service) LocalBytes(ctx context.Context, req *hdfspb.PathRequest) (*hdfs
 				bytes[p.Id] += length
 			}
 		})
+		dropLeavers(bytes, s.ns.dirs.Get(idKey(dir)).GetSourceNodes())
 		return err
 	})
+}
+
+// dropLeavers leaves out the nodes that blocks are moving off, unless they hold more than any that keeps them.
+// A task that was sent to one would lose its replicas while it read them.
+func dropLeavers(bytes map[string]int64, keepers []string) {
+	var most int64
+	for _, id := range keepers {
+		most = max(most, bytes[id])
+	}
+	maps.DeleteFunc(bytes, func(id string, held int64) bool { return held <= most && !slices.Contains(keepers, id) })
 }
 
 // Locality returns the share that a node holds of the blocks directly in dir, which is 1 if there are none.
