@@ -8,8 +8,10 @@ import (
 
 	"github.com/stoa-db/stoa/internal/errs"
 	"github.com/stoa-db/stoa/internal/identity"
+	"github.com/stoa-db/stoa/internal/pb"
 	"github.com/stoa-db/stoa/internal/pb/hbasepb"
 	"github.com/stoa-db/stoa/internal/pb/tablepb"
+	"github.com/stoa-db/stoa/internal/retry"
 	"github.com/stoa-db/stoa/region"
 )
 
@@ -25,15 +27,28 @@ func (s *Server) hosted(by identity.Caller, spec *hbasepb.RegionSpecifier) (regi
 	return region.Hosted{}, s.errNotHere(spec)
 }
 
-func (c *call) getRegionInfo(_ context.Context, req *hbasepb.RegionRequest) (*hbasepb.RegionDetails, error) {
+func (c *call) getRegionInfo(ctx context.Context, req *hbasepb.RegionRequest) (*hbasepb.RegionDetails, error) {
 	if isMeta(req.Region) {
 		return &hbasepb.RegionDetails{Region: metaInfo, Compaction: hbasepb.Compaction_NONE.Enum()}, nil
 	}
 	r, err := c.hosted(c.peer.Caller, req.Region)
+	// A major compaction reopens a region, and Java's poll of it cannot take an error.
+	for pause := (retry.Backoff{Min: 5 * time.Millisecond, Max: 200 * time.Millisecond}); err != nil && c.isOpeningHere(ctx, req.Region) && pause.Wait(ctx) == nil; {
+		r, err = c.hosted(c.peer.Caller, req.Region)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &hbasepb.RegionDetails{Region: c.regionInfo(r.Table.Name, r.Id, r.Start, r.End), Compaction: c.compactions.state(r.Id).Enum()}, nil
+}
+
+func (c *call) isOpeningHere(ctx context.Context, spec *hbasepb.RegionSpecifier) bool {
+	status, err := c.monitor.Status(ctx, &pb.Empty{})
+	if err != nil {
+		return false
+	}
+	r, _ := c.regionIn(status, spec)
+	return r.GetNode() == c.cfg.Self.Name
 }
 
 func (c *call) getOnlineRegions(context.Context, *hbasepb.Empty) (*hbasepb.RegionInfos, error) {
