@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/csv"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stoa-db/stoa/client"
 	"github.com/stoa-db/stoa/mapred"
 	"github.com/stoa-db/stoa/test/peer"
 )
@@ -130,6 +132,14 @@ func tryLocality(t *testing.T, p *peer.Stoa) {
 		check(t, p.DB.Admin().Split(t.Context(), "big", []byte(key)))
 		moveRegionAt(t, p.DB, table, []byte(key))
 	}
+	// Until its blocks have followed a region, there may be no node that holds them all.
+	countBig(t, p, "while blocks follow")
+	peer.Eventually(t, func() error {
+		if slices.ContainsFunc(p.Settle().Regions, func(r client.RegionStatus) bool { return r.Locality < 1 }) {
+			return errors.New("blocks have not followed their regions")
+		}
+		return nil
+	})
 	expectLocal(t, p, "after splits and moves")
 	most := 0.0
 	for try := 0; try < 5 && most < 0.05; try++ { // chance may be kind once
