@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stoa-db/stoa/client"
 	"github.com/stoa-db/stoa/mapred"
@@ -135,7 +136,11 @@ func tryLocality(t *testing.T, p *peer.Stoa) {
 	// Until its blocks have followed a region, there may be no node that holds them all.
 	countBig(t, p, "while blocks follow")
 	peer.Eventually(t, func() error {
-		if slices.ContainsFunc(p.Settle().Regions, func(r client.RegionStatus) bool { return r.Locality < 1 }) {
+		before := p.Settle()
+		time.Sleep(3 * time.Second) // in which a copy to a companion would end
+		now := p.Settle()
+		if slices.ContainsFunc(now.Regions, func(r client.RegionStatus) bool { return r.Locality < 1 }) ||
+			!slices.EqualFunc(before.Nodes, now.Nodes, func(a, b client.NodeStatus) bool { return a.Replicas == b.Replicas }) {
 			return errors.New("blocks have not followed their regions")
 		}
 		return nil
