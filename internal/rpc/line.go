@@ -25,7 +25,7 @@ const lineSilence = 4 * pingInterval
 // Line is a stream between two nodes, for one goroutine at each end. It has a connection
 // to itself, so a message wakes none of the goroutines that gRPC needs for sharing one.
 type Line struct {
-	conn    net.Conn
+	conn    gathering
 	silence time.Duration // zero for no limit
 	length  [4]byte
 }
@@ -67,7 +67,7 @@ func newLine(conn net.Conn, silence time.Duration) *Line {
 }
 
 // hangUp goes beneath TLS, whose goodbye could wait for a frozen peer.
-func (l *Line) hangUp() { _ = l.conn.(gathering).socket.Close() }
+func (l *Line) hangUp() { _ = l.conn.socket.Close() }
 
 // SendMsg is as gRPC's.
 func (l *Line) SendMsg(m any) error { return l.send(m.(fastMessage), 0) }

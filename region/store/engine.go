@@ -74,8 +74,8 @@ func (e *Engine) options(fs vfs.FS, families []*family, memtable int64) *pebble.
 		// writers back instead, before they reach the log.
 		MemTableStopWritesThreshold: 1 << 20,
 		L0StopWritesThreshold:       1 << 20,
+		MemTableSize:                uint64(memtable),
 		// Level 0 is compacted once it is four flushes deep, into a level that may be four times that.
-		MemTableSize:            uint64(memtable),
 		L0CompactionThreshold:   8,
 		LBaseMaxBytes:           16 * memtable,
 		MaxManifestFileSize:     64 << 10, // it lives in the name node
