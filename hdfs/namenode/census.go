@@ -44,7 +44,8 @@ type tally struct {
 	loneFile   string
 
 	copies      []plannedCopy
-	deletes     map[string][]uint64
+	deletes     []plannedDelete
+	arriving    map[string]bool  // the claimed directories whose home has yet to get a block
 	unclaimed   map[string]int64 // bytes, by the node that is meant to hold them
 	rebalancing bool
 }
@@ -53,6 +54,12 @@ type plannedCopy struct {
 	block    uint64
 	node     string
 	replicas int
+}
+
+type plannedDelete struct {
+	block  uint64
+	node   string
+	claims []*hdfspb.Claim
 }
 
 // count takes the nodes that hold a block.
@@ -86,14 +93,25 @@ func (t *tally) plan(block uint64, v verdict, replicas int) {
 		t.copies = append(t.copies, plannedCopy{block, node, replicas})
 	}
 	for _, node := range v.deleteFrom {
-		t.deletes[node] = append(t.deletes[node], block)
+		t.deletes = append(t.deletes, plannedDelete{block, node, v.claims})
+	}
+	for _, claim := range v.claims {
+		if len(claim.Nodes) > 0 && slices.Contains(v.copyTo, claim.Nodes[0]) {
+			t.arriving[claim.Dir] = true
+		}
 	}
 }
 
+// work deletes nothing of a directory until its home has all of it, so that some node can read it whole meanwhile.
 func (t *tally) work(c *cluster) map[string]*work {
 	plan := map[string]*work{}
 	for _, p := range c.peers {
-		plan[p.Id] = &work{deletes: t.deletes[p.Id]}
+		plan[p.Id] = new(work)
+	}
+	for _, planned := range t.deletes {
+		if w := plan[planned.node]; w != nil && !slices.ContainsFunc(planned.claims, func(claim *hdfspb.Claim) bool { return t.arriving[claim.Dir] }) {
+			w.deletes = append(w.deletes, planned.block)
+		}
 	}
 	slices.SortStableFunc(t.copies, func(a, b plannedCopy) int { return cmp.Compare(a.replicas, b.replicas) })
 	for _, planned := range t.copies {
@@ -104,7 +122,7 @@ func (t *tally) work(c *cluster) map[string]*work {
 
 // census judges every block.
 func (n *NameNode) census(c *cluster) *tally {
-	t := &tally{Health: Health{Replicas: map[string]int{}, Needed: map[string]int{}}, deletes: map[string][]uint64{}, unclaimed: map[string]int64{}}
+	t := &tally{Health: Health{Replicas: map[string]int{}, Needed: map[string]int{}}, arriving: map[string]bool{}, unclaimed: map[string]int64{}}
 	for _, p := range c.peers {
 		if p.leaving && !c.gathering {
 			t.Needed[p.Id] = 0
@@ -131,7 +149,7 @@ func (n *NameNode) census(c *cluster) *tally {
 		if _, counted := slices.BinarySearch(open, id); counted {
 			t.Blocks--
 		}
-		if t.plan(id, v, t.count(c, b.Replication, h.sound, h.expected)); v.unclaimed {
+		if t.plan(id, v, t.count(c, b.Replication, h.sound, h.expected)); v.unclaimed() {
 			for _, p := range v.wanted {
 				t.unclaimed[p.Id] += b.Stored
 			}
@@ -179,7 +197,7 @@ func (n *NameNode) planMoves(c *cluster, bytes map[string]int64) bool {
 	b := newBalancer(c, bytes)
 	if n.moves.Store(nil); b.wanted() {
 		n.judgeAll(c, func(id uint64, block *hdfspb.Block, v verdict, _ holdings) bool {
-			if v.unclaimed && len(v.deleteFrom) == 0 {
+			if v.unclaimed() && len(v.deleteFrom) == 0 {
 				b.consider(id, block.Stored, v.wanted)
 			}
 			return b.wanted()

@@ -83,11 +83,13 @@ func (c *cluster) companions(claim *hdfspb.Claim) *hdfspb.Claim {
 // verdict is what should happen to one block's replicas.
 type verdict struct {
 	wanted     []*peer
-	moving     bool // for balance
-	unclaimed  bool
+	moving     bool            // for balance
+	claims     []*hdfspb.Claim // of the directories that link it
 	copyTo     []string
 	deleteFrom []string
 }
+
+func (v verdict) unclaimed() bool { return len(v.claims) == 0 }
 
 // judge decides where a block belongs, given the nodes of each claim that links
 // it. It goes on every home, then on companions, then wherever it is already.

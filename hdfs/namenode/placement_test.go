@@ -158,3 +158,22 @@ func TestFavouringNodesChangesNoChoice(t *testing.T) {
 		}
 	})
 }
+
+func TestOldReplicasStayUntilTheHomeHasEveryBlock(t *testing.T) {
+	c, claim := clusterOf("a1 a2 a3 a4"), &hdfspb.Claim{Dir: "/r", Nodes: []string{"a4", "a2", "a3"}}
+	deletes := func(holders ...string) []uint64 {
+		census := tally{arriving: map[string]bool{}}
+		for id, nodes := range holders {
+			v := c.judge(uint64(id), 3, [][]string{claim.Nodes}, holdings{sound: strings.Fields(nodes)}, move{})
+			v.claims = []*hdfspb.Claim{claim}
+			census.plan(uint64(id), v, 3)
+		}
+		return census.work(c)["a1"].deletes
+	}
+	if got := deletes("a1 a2 a3 a4", "a1 a2 a3"); len(got) > 0 {
+		t.Errorf("with a block still to come, the old node loses %v", got)
+	}
+	if got := deletes("a1 a2 a3 a4", "a1 a2 a3 a4"); len(got) != 2 {
+		t.Errorf("with both blocks at home, the old node loses %v", got)
+	}
+}

@@ -113,20 +113,23 @@ func (j *judgement) judgeBlock(id uint64, b *hdfspb.Block) (verdict, holdings) {
 		}
 		return verdict{}, h
 	}
-	var claims [][]string
-	unclaimed := true
+	var claims []*hdfspb.Claim
+	var nodes [][]string
 	for _, dir := range b.Links {
 		claim, known := j.claims[dir]
 		if !known {
 			claim = j.ns.claimOver(j.ns.dirPath(dir))
 			j.claims[dir] = claim
 		}
-		if unclaimed = unclaimed && claim == nil; len(claim.GetNodes()) > 0 {
-			claims = append(claims, claim.Nodes)
+		if claim != nil {
+			claims = append(claims, claim)
+		}
+		if len(claim.GetNodes()) > 0 {
+			nodes = append(nodes, claim.Nodes)
 		}
 	}
-	v := j.cluster.judge(id, b.Replication, claims, h, j.moves[id])
-	v.unclaimed = unclaimed
+	v := j.cluster.judge(id, b.Replication, nodes, h, j.moves[id])
+	v.claims = claims
 	return v, h
 }
 

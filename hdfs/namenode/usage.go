@@ -76,7 +76,9 @@ func (s service) LocalBytes(ctx context.Context, req *hdfspb.PathRequest) (*hdfs
 				bytes[p.Id] += length
 			}
 		})
-		dropLeavers(bytes, s.ns.dirs.Get(idKey(dir)).GetSourceNodes())
+		if len(s.ns.Home(req.Path)) == 0 { // a checkpoint, whose blocks go where its source's do
+			dropLeavers(bytes, s.ns.dirs.Get(idKey(dir)).GetSourceNodes())
+		}
 		return err
 	})
 }
