@@ -18,11 +18,12 @@ type loggedEdit struct {
 	outcome *tablepb.Outcome // for its retries; nil unless it has increments or appends
 }
 
-func (w loggedEdit) appendTo(dst []byte) []byte {
+// appendFront appends all but the cells, which come last.
+func (w loggedEdit) appendFront(dst []byte) []byte {
 	for _, field := range [...]uint64{w.id.session, w.id.id, w.id.lowestUnanswered, uint64(w.Time), w.Count} {
 		dst = binary.AppendUvarint(dst, field)
 	}
-	return append(cell.AppendBytes(cell.AppendBytes(dst, w.outcome.GetCells()), w.Row), w.Cells...)
+	return cell.AppendBytes(cell.AppendBytes(dst, w.outcome.GetCells()), w.Row)
 }
 
 func parseLoggedEdit(record wal.Record) (w loggedEdit, err error) {

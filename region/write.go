@@ -135,8 +135,8 @@ func (r *region) admit(m *tablepb.Mutation, id writeID, age time.Duration, now i
 	r.note(w)
 	r.pending = append(r.pending, w.Edit)
 	r.inc.queued.Add(w.Size())
-	r.record = w.appendTo(r.record[:0])
-	r.inc.log.Append(wal.Record{Region: r.Id, Epoch: r.Epoch, Seq: w.Seq, Data: r.record}, write{r, w.Edit})
+	r.record = w.appendFront(r.record[:0])
+	r.inc.log.Append(wal.Record{Region: r.Id, Epoch: r.Epoch, Seq: w.Seq, Data: r.record}, w.Cells, write{r, w.Edit})
 	if cap(r.record) > 64<<10 {
 		r.record = nil
 	}

@@ -56,7 +56,7 @@ type group[T any] struct {
 }
 
 func (g *group[T]) reset() {
-	if clear(g.tickets); cap(g.data) > 4<<20 {
+	if clear(g.tickets); cap(g.data) > max(4<<20, 16*len(g.data)) {
 		g.data = nil
 	}
 	g.data, g.marks, g.tickets = append(g.data[:0], segmentHeader...), g.marks[:0], g.tickets[:0]
@@ -70,11 +70,11 @@ func Open[T any](ctx context.Context, cfg Config) (_ *Log[T], err error) {
 	return l, err
 }
 
-// Append queues a record, and copies its data. The caller bounds how much waits.
-func (l *Log[T]) Append(r Record, ticket T) {
+// Append queues a record whose data goes on with rest, and copies both. The caller bounds how much waits.
+func (l *Log[T]) Append(r Record, rest []byte, ticket T) {
 	l.mu.Lock()
 	q := &l.queue
-	q.data, q.marks, q.tickets = appendRecord(q.data, r), append(q.marks, mark{r.Region, r.Seq}), append(q.tickets, ticket)
+	q.data, q.marks, q.tickets = appendRecord(q.data, r, rest), append(q.marks, mark{r.Region, r.Seq}), append(q.tickets, ticket)
 	first := len(q.tickets) == 1
 	l.mu.Unlock()
 	if first {

@@ -32,10 +32,11 @@ type Record struct {
 	Data          []byte
 }
 
-func appendRecord(dst []byte, r Record) []byte {
+func appendRecord(dst []byte, r Record, rest []byte) []byte {
 	var buf [3 * binary.MaxVarintLen64]byte
 	header := binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(buf[:0], r.Region), r.Epoch), r.Seq)
-	return append(append(binary.BigEndian.AppendUint32(dst, uint32(len(header)+len(r.Data))), header...), r.Data...)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(header)+len(r.Data)+len(rest)))
+	return append(append(append(dst, header...), r.Data...), rest...)
 }
 
 // Replay seals the log of a server that has ended, so that it can acknowledge

@@ -60,7 +60,7 @@ func (r *rig) write(n int) error {
 	first := r.seq + 1
 	for range n {
 		r.seq++
-		r.log.Append(Record{Region: region, Epoch: 1, Seq: r.seq, Data: dataOf(r.seq)}, r.seq)
+		r.log.Append(Record{Region: region, Epoch: 1, Seq: r.seq, Data: dataOf(r.seq)[:1]}, dataOf(r.seq)[1:], r.seq)
 	}
 	for want := first; want <= r.seq; want++ {
 		select {
@@ -171,8 +171,8 @@ func FuzzSegmentsCutAnywhereYieldAPrefix(f *testing.F) {
 		if err := readSegment(bytes.NewReader(data), func(Record) error { return nil }); err != nil && !errors.Is(err, errs.Corrupt) {
 			t.Fatalf("arbitrary bytes gave %v", err)
 		}
-		first := appendRecord([]byte(segmentHeader), Record{1, 2, 3, data})
-		both := appendRecord(slices.Clone(first), Record{1, 2, 4, data})
+		first := appendRecord([]byte(segmentHeader), Record{1, 2, 3, data}, nil)
+		both := appendRecord(slices.Clone(first), Record{1, 2, 4, nil}, data)
 		length, want := int(cut%uint(len(both)+1)), 0
 		if length >= len(first) {
 			want = 1 + length/len(both)

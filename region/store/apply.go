@@ -21,6 +21,9 @@ const (
 	memtableOverhead = 48
 )
 
+// pooledBatch has Pebble reuse the buffers of large writes too, since fresh memory is dear.
+var pooledBatch = pebble.WithMaxRetainedSizeBytes(4 << 20)
+
 // applier is Apply's state and buffers.
 type applier struct {
 	fresh      [][]version // the edit's cells, by family
@@ -40,7 +43,7 @@ func (s *Store) Apply(e Edit) error {
 	if err := s.addVersions(a.fresh, e); err != nil {
 		return err
 	}
-	batch := s.db.NewBatch()
+	batch := s.db.NewBatch(pooledBatch)
 	for i, f := range s.families {
 		if len(a.fresh[i]) == 0 {
 			continue
@@ -70,8 +73,11 @@ func (s *Store) writeFamily(a *applier, batch *pebble.Batch, f *family, e Edit, 
 	// Of two puts to one slot the later must be written last, so this is not in sorted order.
 	for i := range fresh {
 		if v := &fresh[i]; !folded || v.Kind != cell.Put {
-			a.key, a.value = appendSuffix(a.key[:prefix], v), appendLoose(a.value[:0], v)
-			_ = batch.Set(a.key, a.value, nil) // only an indexed batch can fail
+			a.key, a.value = appendSuffix(a.key[:prefix], v), appendLooseFront(a.value[:0], v)
+			set := batch.SetDeferred(len(a.key), len(a.value)+len(v.Value))
+			copy(set.Key, a.key)
+			copy(set.Value[copy(set.Value, a.value):], v.Value)
+			_ = set.Finish() // only an indexed batch can fail
 		}
 	}
 }

@@ -55,7 +55,8 @@ const (
 
 var errMalformed = errs.New(errs.Corrupt, "a stored cell is malformed")
 
-func appendLoose(dst []byte, v *version) []byte {
+// appendLooseFront appends what comes before the cell's own value.
+func appendLooseFront(dst []byte, v *version) []byte {
 	flags := byte(v.Kind)
 	if v.stamped && v.Timestamp == v.born.ms {
 		flags |= flagStamped
@@ -72,7 +73,7 @@ func appendLoose(dst []byte, v *version) []byte {
 	if v.TTL != 0 {
 		dst = binary.AppendUvarint(dst, uint64(v.TTL.Milliseconds()))
 	}
-	return append(dst, v.Value...)
+	return dst
 }
 
 // parseHeader reads the flags and the moment that begin every value.
@@ -85,7 +86,7 @@ func parseHeader(value []byte) (flags byte, at moment, rest []byte, ok bool) {
 	return value[0], moment{ms: int64(ms), seq: seq}, rest, seqOK && msOK
 }
 
-// parseLoose reverses appendLoose.
+// parseLoose reads a loose key's value.
 func parseLoose(v *version, value []byte) error {
 	flags, born, rest, ok := parseHeader(value)
 	timestamp, ttl := uint64(born.ms), uint64(0)
