@@ -164,6 +164,7 @@ func supervise(stop func()) (token string) {
 }
 
 func (f startFlags) run(ctx context.Context, cfg node.Config) (err error) {
+	process.LoosenTimers()
 	n, err := node.Start(ctx, cfg)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)

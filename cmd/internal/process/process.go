@@ -20,6 +20,11 @@ const (
 	manyRequests = 500
 )
 
+// LoosenTimers lets each sleep last up to a millisecond longer. The runtime's monitor otherwise wakes
+// ten thousand times a second while threads wait for the disk, which can be a fifth of a node's work.
+// It stops the process until every thread is out of the kernel, so call it before any can wait for a disk.
+func LoosenTimers() { setTimerSlack(time.Millisecond) }
+
 // Tune follows the node's needs until ctx ends. Memory is its setting, and requests counts those that it has served.
 func Tune(ctx context.Context, memory int64, requests func() uint64) {
 	debug.SetMemoryLimit(memory)

@@ -3,6 +3,8 @@ package process
 import (
 	"os"
 	"strconv"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,3 +29,8 @@ func wakePolitely(polite bool) {
 
 // preferHugePages spares memtables and caches, which are read at random, most of their misses in the TLB.
 func preferHugePages(heap []byte) { _ = unix.Madvise(heap, unix.MADV_HUGEPAGE) }
+
+// setTimerSlack reaches the runtime's own threads too, except with cgo. Later ones inherit it.
+func setTimerSlack(slack time.Duration) {
+	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(slack.Nanoseconds()), 0)
+}

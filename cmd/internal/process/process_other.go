@@ -2,6 +2,10 @@
 
 package process
 
+import "time"
+
 func wakePolitely(bool) {}
 
 func preferHugePages([]byte) {}
+
+func setTimerSlack(time.Duration) {}
