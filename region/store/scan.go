@@ -37,6 +37,9 @@ type lane struct {
 	it    *pebble.Iterator
 	first []byte // the row to begin at
 	lead  lead
+
+	glances bool // at the rows of a count
+	debt    int
 }
 
 // Scanner reads a range as it was at one instant. It must be closed before its store.
@@ -91,6 +94,7 @@ func (sc *Scanner) openLanes(scan *tablepb.Scan) (err error) {
 		if l.lead.over = !skipsDead || !l.whole || sc.query.filter != nil; skipsDead && hasGaps {
 			l.first = l.leadFrom(scan.Start, &l.lead)
 		}
+		l.glances = sc.countOnly && !sc.reversed && l.whole && sc.query.filter == nil && !l.expires()
 		span := l.span(scan.Start, scan.End)
 		bounds := &pebble.IterOptions{LowerBound: span.Start, UpperBound: span.End}
 		if i == 0 {
@@ -190,7 +194,11 @@ func (sc *Scanner) readRow(dst []byte) (_ []byte, found bool, err error) {
 	dst, section := cell.OpenSection(dst, sc.row)
 	start := len(dst)
 	for sc.lane < len(sc.lanes) {
-		if !sc.inLane && !sc.enterLane() {
+		if !sc.inLane && sc.glance(&sc.lanes[sc.lane]) {
+			found, sc.rowOver = true, true
+			sc.lane++
+			continue
+		} else if !sc.inLane && !sc.enterLane() {
 			sc.lane++
 			continue
 		}

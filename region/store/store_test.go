@@ -127,11 +127,16 @@ func (r *rig) get(row string, q *tablepb.Query) string {
 	return format(row, must(new(cell.Decoder).Cells(nil, block)))
 }
 
+// scan also checks that a count of the range agrees.
 func (r *rig) scan(start, end string, q *tablepb.Query, pageRows uint64) (text string) {
+	counter := must(r.NewScanner(&tablepb.Scan{Start: []byte(start), End: []byte(end), CountOnly: true}, must(r.Compile(q)), r.now, false))
+	count := must(counter.Page(nil, 0, 1<<20)).Rows
+	check(r, counter.Close())
 	for scan := (&tablepb.Scan{Start: []byte(start), End: []byte(end)}); ; {
 		scanner := must(r.NewScanner(scan, must(r.Compile(q)), r.now, false))
 		page := must(scanner.Page(nil, pageRows, 1<<20))
 		check(r, scanner.Close())
+		count -= page.Rows
 		for rows := page.Block; len(rows) > 0; page.Rows-- {
 			row, rest, err := new(cell.Decoder).NextRow(nil, rows)
 			check(r, err)
@@ -140,7 +145,9 @@ func (r *rig) scan(start, end string, q *tablepb.Query, pageRows uint64) (text s
 		if page.Rows != 0 {
 			r.Fatalf("the page's count is off by %d", page.Rows)
 		}
-		if scan.Start = page.Resume; page.Resume == nil {
+		if scan.Start = page.Resume; page.Resume == nil && count != 0 {
+			r.Fatalf("a count is off by %d from the rows of\n%s", int64(count), text)
+		} else if page.Resume == nil {
 			return text
 		}
 	}

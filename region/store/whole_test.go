@@ -156,3 +156,33 @@ func TestALargeCachedRowFollowsWritesIngestsAndTime(t *testing.T) {
 		t.Errorf("the row was cached as large only %d times", hits)
 	}
 }
+
+func TestACountSeesWhatHidesAPack(t *testing.T) {
+	r := smallRig(t, &tablepb.Family{Id: 1, Name: "f", Versions: 1})
+	write := func(row string, like cell.Cell, columns int) {
+		var cells []cell.Cell
+		for like.Family = "f"; len(cells) < columns; cells = append(cells, like) {
+			like.Qualifier = fmt.Append(nil, len(cells))
+		}
+		r.queue(row, cells...)
+	}
+	const each = 2 * maxGlanceDebt / stepsPerSeek
+	for i := range each {
+		for _, fate := range []string{"kept", "updated", "thinned", "deleted", "expired"} {
+			write(fmt.Sprint(i, fate), cell.Cell{}, minPackCells)
+		}
+		write(fmt.Sprint(i, "brief"), cell.Cell{TTL: time.Millisecond}, minPackCells)
+		write(fmt.Sprint(i, "stillborn"), cell.Cell{TTL: time.Millisecond}.At(1), minPackCells)
+		write(fmt.Sprint(i, "updated"), cell.Cell{}, 1)
+		write(fmt.Sprint(i, "thinned"), cell.Cell{Kind: cell.DeleteColumn}, 1)
+		r.queue(fmt.Sprint(i, "deleted"), cell.Cell{Family: "f", Kind: cell.DeleteFamily})
+		for column := range minPackCells {
+			r.queue(fmt.Sprint(i, "expired"), cell.Cell{Family: "f", Qualifier: fmt.Append(nil, column), TTL: time.Millisecond})
+		}
+	}
+	r.drain()
+	r.now += 1000
+	if got, want := r.pages(r.everything, false, true, 0), fmt.Sprint(3*each, " rows"); !strings.HasPrefix(got, want) {
+		t.Errorf("got %swant %s", got, want)
+	}
+}
