@@ -17,8 +17,8 @@ const (
 	foldEvery = 32
 	// hotWrites is how many writes since a flush make seeking past a slot worthwhile.
 	hotWrites = 200
-	// memtableOverhead is what Pebble's skiplist adds to each key, roughly.
-	memtableOverhead = 48
+	// memtableOverhead is what Pebble's skiplist adds to each key, roughly, and mostOverhead what Pebble allows for.
+	memtableOverhead, mostOverhead = 48, 200
 )
 
 // pooledBatch has Pebble reuse the buffers of large writes too, since fresh memory is dear.
@@ -52,6 +52,10 @@ func (s *Store) Apply(e Edit) error {
 			f.notePut(e.Row)
 		}
 		s.writeFamily(a, batch, f, e, hash, s.readRow)
+	}
+	// A batch that is large for the memtable is kept as it is until the flush, with all the room that it was lent.
+	if int64(batch.Len())+int64(batch.Count())*mostOverhead > s.cfg.Memtable/3 {
+		_ = batch.SetRepr(bytes.Clone(batch.Repr())) // its own bytes are valid
 	}
 	s.unflushed.Add(int64(batch.Len()) + int64(batch.Count())*memtableOverhead)
 	s.heat[hash%uint64(len(s.heat))].Add(1)

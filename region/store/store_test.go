@@ -342,3 +342,16 @@ func TestScansJumpOverAQueuesDeadHeadAndMissNoLatePut(t *testing.T) {
 		t.Errorf("only %d scans jumped", jumps)
 	}
 }
+
+func TestASmallMemtableIsNotChargedForAnotherRegionsBuffer(t *testing.T) {
+	put := func(memtable int64, size int) Usage {
+		r := newRig(t, Budget{Blocks: 64 << 20, Memtable: memtable}, vfs.NewMem(), "r", &tablepb.Family{Id: 1, Name: "f", Versions: 1})
+		r.queue("row", cell.Cell{Family: "f", Value: make([]byte, size)})
+		r.drain()
+		return r.Usage()
+	}
+	put(32<<20, 3<<20)
+	if usage := put(1<<20, 600<<10); usage.Overloaded {
+		t.Errorf("one put leaves %+v", usage)
+	}
+}
