@@ -50,6 +50,7 @@ type cluster struct {
 	peers     []*peer // by id
 	staying   int     // how many of them are not leaving
 	oneRack   bool    // holds them all
+	complete  bool    // every node that may come back has said what it holds
 	term      uint64
 	gathering bool // some node's first report may be only a moment late
 }
@@ -88,9 +89,11 @@ func (c *cluster) full(minimum int) bool {
 	return c.live() >= minimum && c.count(func(p *peer) bool { return p.state == live && p.GetFree() > 0 }) < minimum
 }
 
-// complete reports whether every node that may come back has said what it holds.
-func (c *cluster) complete() bool {
-	return !slices.ContainsFunc(c.peers, func(p *peer) bool { return !p.heard && p.state != lost })
+// summarize works out once what every block's verdict asks of all the peers.
+func (c *cluster) summarize() {
+	c.staying = c.count(func(p *peer) bool { return !p.leaving })
+	c.oneRack = !slices.ContainsFunc(c.peers, func(p *peer) bool { return p.Rack != c.peers[0].Rack })
+	c.complete = !slices.ContainsFunc(c.peers, func(p *peer) bool { return !p.heard && p.state != lost })
 }
 
 // target is how many replicas a block should have.
@@ -122,9 +125,8 @@ func (n *NameNode) cluster() *cluster {
 		}
 	}
 	t.mu.Unlock()
-	c.staying = c.count(func(p *peer) bool { return !p.leaving })
-	c.oneRack = !slices.ContainsFunc(peers, func(p *peer) bool { return p.Rack != peers[0].Rack })
-	c.gathering = now.Sub(since) < gathering && (len(peers) == 0 || !c.complete())
+	c.summarize()
+	c.gathering = now.Sub(since) < gathering && (len(peers) == 0 || !c.complete)
 	for _, p := range c.peers {
 		if p.state == live && n.cfg.Suspect != nil && n.cfg.Suspect(p.Id) {
 			p.state = silent

@@ -113,11 +113,10 @@ func (c *cluster) judge(id uint64, replication uint32, claims [][]string, h hold
 
 	v := verdict{wanted: wanted, moving: h.holds(m.from) && !slices.Contains(wanted, c.peer(m.from))}
 	sources := len(c.those(live, h.sound, h.expected))
-	complete := c.complete()
-	settled := complete && len(wanted) >= c.target(replication)
+	settled := c.complete && len(wanted) >= c.target(replication)
 	for _, p := range wanted {
 		// A node that has not reported may hold the replica that seems to be lacking.
-		needed := complete || sources < raisedMinimum || slices.Contains(claimed, p.Id)
+		needed := c.complete || sources < raisedMinimum || slices.Contains(claimed, p.Id)
 		if !h.holds(p.Id) && sources > 0 && needed && !c.gathering {
 			v.copyTo = append(v.copyTo, p.Id)
 		}

@@ -29,8 +29,7 @@ func clusterOf(nodes string) *cluster {
 			obeys:    state != "stale",
 		})
 	}
-	c.staying = c.count(func(p *peer) bool { return !p.leaving })
-	c.oneRack = !slices.ContainsFunc(c.peers, func(p *peer) bool { return p.Rack != c.peers[0].Rack })
+	c.summarize()
 	return c
 }
 

@@ -61,7 +61,14 @@ func (s service) Space(ctx context.Context, _ *pb.Empty) (*hdfspb.Capacity, erro
 }
 
 // Capacity returns what a node last reported.
-func (n *NameNode) Capacity(nodeID string) *hdfspb.Capacity { return n.cluster().peer(nodeID).Capacity }
+func (n *NameNode) Capacity(nodeID string) *hdfspb.Capacity {
+	n.tracker.mu.Lock()
+	defer n.tracker.mu.Unlock()
+	if node := n.tracker.nodes[nodeID]; node != nil {
+		return node.capacity
+	}
+	return nil
+}
 
 func (s service) LocalBytes(ctx context.Context, req *hdfspb.PathRequest) (*hdfspb.NodeBytes, error) {
 	c, err := s.gathered(ctx)
