@@ -36,7 +36,7 @@ func TestInstall(t *testing.T) {
 	})
 	t.Run("git", func(t *testing.T) {
 		dir := t.TempDir()
-		bash(t, dir, "git clone --quiet file://"+peer.Root(t)+" clone; cd clone; go install ./cmd/stoa", "GOBIN="+dir)
+		bash(t, dir, "git clone --quiet file://"+peer.Root(t)+" clone; cd clone; CGO_ENABLED=0 go install ./cmd/stoa", "GOBIN="+dir)
 		run := installed(t, dir, "stoa")
 		bash(t, dir, "mkdir app")
 		const head = "package main\n\nimport (\n\"context\"\n\"fmt\"\n\"log\"\n\n\"github.com/stoa-db/stoa/client\"\n\"github.com/stoa-db/stoa/mapred\"\n)\n\n"

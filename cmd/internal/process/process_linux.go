@@ -30,7 +30,7 @@ func wakePolitely(polite bool) {
 // preferHugePages spares memtables and caches, which are read at random, most of their misses in the TLB.
 func preferHugePages(heap []byte) { _ = unix.Madvise(heap, unix.MADV_HUGEPAGE) }
 
-// setTimerSlack reaches the runtime's own threads too, except with cgo. Later ones inherit it.
+// setTimerSlack reaches the runtime's own threads too, and later ones inherit it. With cgo it does nothing.
 func setTimerSlack(slack time.Duration) {
 	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(slack.Nanoseconds()), 0)
 }
