@@ -133,7 +133,7 @@ func tryLocality(t *testing.T, p *peer.Stoa) {
 		check(t, p.DB.Admin().Split(t.Context(), "big", []byte(key)))
 		moveRegionAt(t, p.DB, table, []byte(key))
 	}
-	// Until its blocks have followed a region, there may be no node that holds them all.
+	// A task may lose its replicas while it reads, as the last block reaches the region's new node.
 	countBig(t, p, "while blocks follow")
 	peer.Eventually(t, func() error {
 		before := p.Settle()
