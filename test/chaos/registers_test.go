@@ -17,7 +17,8 @@ import (
 )
 
 // A few rows are in use at once, and each is left after some calls so that its history stays short.
-const rowsInUse, callsPerRow = 4, 150
+// Every write with an unknown outcome doubles the time to check it, so a row is also left after a few of those.
+const rowsInUse, callsPerRow, unknownPerRow = 4, 150, 8
 
 type verb int
 
@@ -63,7 +64,9 @@ type registers struct {
 	*testing.T
 	mu        sync.Mutex
 	calls     int
+	left      [rowsInUse]int // how many rows each place has had before its present one
 	histories map[int][]porcupine.Operation
+	unknown   map[int]int
 	seen      map[int]int64 // a recent value, so that some swaps succeed
 }
 
@@ -81,7 +84,12 @@ func valueOf(row client.Row) int64 {
 func (w *registers) step(ctx context.Context, db *client.Client, caller int, believed func(error) bool) {
 	w.mu.Lock()
 	w.calls++
-	row := w.calls/(rowsInUse*callsPerRow)*rowsInUse + rand.N(rowsInUse)
+	place := rand.N(rowsInUse)
+	row := w.left[place]*rowsInUse + place
+	if len(w.histories[row]) >= callsPerRow || w.unknown[row] >= unknownPerRow {
+		w.left[place]++
+		row += rowsInUse
+	}
 	r := request{rand.N(swap + 1), int64(w.calls) << 20, w.seen[row]}
 	w.mu.Unlock()
 	if caller == 3 { // alone on its client: a write would tell it that the region has gone, which a read must learn by itself
@@ -117,7 +125,10 @@ func (w *registers) call(ctx context.Context, db *client.Client, row int, r requ
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.histories == nil {
-		w.histories, w.seen = map[int][]porcupine.Operation{}, map[int]int64{}
+		w.histories, w.unknown, w.seen = map[int][]porcupine.Operation{}, map[int]int{}, map[int]int64{}
+	}
+	if op.Return == math.MaxInt64 {
+		w.unknown[row]++
 	}
 	w.histories[row], w.seen[row] = append(w.histories[row], op), valueOf(result.Row)
 }
