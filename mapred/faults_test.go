@@ -220,7 +220,13 @@ func TestLimitsAndKillingEndAJobAndLeaveNothing(t *testing.T) {
 		_, err := spell(obey.Run(ctx, c, input, limit, mapred.ToText("/out")))
 		return err
 	}
-	mentions(t, failure(stuck, mapred.TaskTime(time.Second)), "more than its limit of 1s", "about to wait")
+	// On a slow machine, a task may meet a short limit before it has started and logged its line.
+	var overdue error
+	for limit := time.Second; limit < time.Minute && !strings.Contains(fmt.Sprint(overdue), "about to wait"); limit *= 3 {
+		overdue = failure(stuck, mapred.TaskTime(limit))
+		mentions(t, overdue, fmt.Sprint("more than its limit of ", limit))
+	}
+	mentions(t, overdue, "about to wait")
 	mentions(t, failure(stuck, mapred.TaskSilence(time.Millisecond)), "4 failed attempts", "neither read, wrote nor counted")
 	if runtime.GOOS == "linux" {
 		mentions(t, failure(fill(t, c, "greedy", "map hoard"), mapred.TaskMemory(128<<20)), "its limit is 128")
