@@ -129,6 +129,18 @@ public class Churn extends Checks {
     reshape(() -> !splitAt(at), () -> admin.mergeRegionsAsync(regions(t).get(0).getRegion().getRegionName(), locate(at).getRegion().getRegionName(), false));
   }
 
+  void moveCounter(ServerName server) throws Exception {
+    eventually("moved the counter", () -> {
+      try {
+        admin.move(locate(COUNTER).getRegion().getEncodedNameAsBytes(), server);
+        return true;
+      } catch (UnknownRegionException splitMeanwhile) {
+        return false;
+      }
+    });
+    awaitProgress();
+  }
+
   static HRegionLocation locate(byte[] row) throws IOException {
     return connection.getRegionLocator(t.getName()).getRegionLocation(row, true);
   }
@@ -142,10 +154,7 @@ public class Churn extends Checks {
   void disturb() throws Exception {
     split(b("row100"));
     split(b("row200"));
-    for (ServerName server : admin.getRegionServers()) {
-      admin.move(locate(COUNTER).getRegion().getEncodedNameAsBytes(), server);
-      awaitProgress();
-    }
+    for (ServerName server : admin.getRegionServers()) moveCounter(server);
     // The first to die holds the counter, and the second is the one that the client asks where regions are.
     for (TableName table : List.of(t.getName(), TableName.META_TABLE_NAME)) {
       ServerName victim = connection.getRegionLocator(table).getRegionLocation(COUNTER, table == t.getName()).getServerName();
