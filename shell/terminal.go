@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/peterh/liner"
@@ -29,10 +30,7 @@ func OnTerminal() bool {
 // It takes SIGINT to stop the running command. History is kept in historyFile,
 // unless that is empty.
 func (s *Shell) Interact(ctx context.Context, historyFile string) error {
-	// Between commands, an interrupt must not end the process either.
-	ignored := make(chan os.Signal, 1)
-	signal.Notify(ignored, os.Interrupt)
-	defer signal.Stop(ignored)
+	defer catchInterrupts()()
 
 	editor := liner.NewLiner()
 	defer func() { _ = editor.Close() }() // it has no error to give
@@ -83,6 +81,23 @@ func (s *Shell) Interact(ctx context.Context, historyFile string) error {
 		}
 	}
 	return nil
+}
+
+// catchInterrupts keeps Ctrl-C from ending the process between commands, and from stalling its output.
+func catchInterrupts() (stop func()) {
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	var catcher sync.WaitGroup
+	catcher.Go(func() {
+		for range interrupts {
+			wakeWrites()
+		}
+	})
+	return func() {
+		signal.Stop(interrupts)
+		close(interrupts)
+		catcher.Wait()
+	}
 }
 
 // prompt reads a line. A read from a terminal cannot be cancelled, so one that

@@ -145,9 +145,13 @@ func TestOnATerminal(t *testing.T) {
 	term.press("t.scan LIMTI => 1; truncate 'wide'\r", "did you mean LIMIT?\r\n", "\r\n         ^\r\nstoa> ")
 
 	// The scan cannot end while its output is unread, so Ctrl-C finds it running.
-	term.press("scan 'wide'; truncate 'wide'\r", "column=f:0000000")
-	if out := term.press(ctrlC, "ERROR: interrupted\r\nstoa> "); strings.Contains(out, "row(s)") {
-		t.Error("the scan ran to its end")
+	// Only now and then does it find the shell waiting to write, and the terminal with nothing to read.
+	for range 150 {
+		term.press("scan 'wide'; truncate 'wide'\r", "column=f:0000000")
+		if out := term.press(ctrlC, "ERROR: interrupted\r\nstoa> "); strings.Contains(out, "row(s)") {
+			t.Fatal("the scan ran to its end")
+		}
+		term.awaitEditor()
 	}
 	term.press("count 'wide'\r", "\n1 row(s)", done)
 
