@@ -126,7 +126,13 @@ type reply struct {
 }
 
 func startJava(t *testing.T) *java {
-	hbase := peer.StartHBase(t, peer.Settings{"hbase.hfile.compaction.discharger.interval": "500"})
+	hbase := peer.StartHBase(t, peer.Settings{
+		"hbase.hfile.compaction.discharger.interval": "500",
+		// HBase frees a request before it writes the reply, which for an increment may point into it.
+		// If buffers are used again, the reply then has bytes of some other call.
+		"hbase.rpc.server.impl":               "org.apache.hadoop.hbase.ipc.SimpleRpcServer",
+		"hbase.server.allocator.pool.enabled": "false",
+	})
 	stoa := peer.StartStoa(t)
 	cmd := peer.Jars(t, "client-2.6").Compile(t, "java").Java(t, peer.Quick, "-Xmx1g", "Replay", strings.Join(hbase.ZooKeeper, ","), strings.Join(stoa.ZooKeeper, ","))
 	input, err := cmd.StdinPipe()
