@@ -91,18 +91,22 @@ type verdict struct {
 
 func (v verdict) unclaimed() bool { return len(v.claims) == 0 }
 
-// judge decides where a block belongs, given the nodes of each claim that links
-// it. It goes on every home, then on companions, then wherever it is already.
-func (c *cluster) judge(id uint64, replication uint32, claims [][]string, h holdings, m move) verdict {
+// judge decides where a block belongs, given the claims that link it.
+// It goes on every home, then on companions, then wherever it is already.
+func (c *cluster) judge(id uint64, replication uint32, claims []*hdfspb.Claim, h holdings, m move) verdict {
 	// A silent node keeps its place for the grace, but is given nothing new.
 	usable := func(p *peer) bool { return p.accepts() || p.state != lost && !p.leaving && h.holds(p.Id) }
 	var wanted []*peer
-	for _, nodes := range claims {
-		if home := c.peer(nodes[0]); usable(home) && !slices.Contains(wanted, home) {
+	var claimed []string
+	for _, claim := range claims {
+		if len(claim.Nodes) == 0 {
+			continue
+		}
+		claimed = append(claimed, claim.Nodes...)
+		if home := c.peer(claim.Nodes[0]); usable(home) && !slices.Contains(wanted, home) {
 			wanted = append(wanted, home)
 		}
 	}
-	claimed := slices.Concat(claims...)
 	wanted = c.extend(wanted, c.target(replication), id, func(p *peer) int {
 		if !usable(p) {
 			return unfit
@@ -111,7 +115,7 @@ func (c *cluster) judge(id uint64, replication uint32, claims [][]string, h hold
 		return int(8*flag(!slices.Contains(claimed, p.Id)) + 4*flag(!keeps) + 2*flag(!h.holds(p.Id)) + flag(p.state != live))
 	}, slices.Concat(claimed, h.sound, h.expected, []string{m.to})...)
 
-	v := verdict{wanted: wanted, moving: h.holds(m.from) && !slices.Contains(wanted, c.peer(m.from))}
+	v := verdict{wanted: wanted, claims: claims, moving: h.holds(m.from) && !slices.Contains(wanted, c.peer(m.from))}
 	sources := len(c.those(live, h.sound, h.expected))
 	settled := c.complete && len(wanted) >= c.target(replication)
 	for _, p := range wanted {

@@ -93,9 +93,9 @@ func TestVerdicts(t *testing.T) {
 		{name: "its target has gone", nodes: "a1 a2 a3 a4 a5:silent", sound: "a1 a2 a3", from: "a2", to: "a5"},
 		{name: "four homes", nodes: "a1 a2 a3 a4", claims: "a1,a2,a3,a4", sound: "a1 a2 a3", copyTo: "a4"},
 	} {
-		var claims [][]string
+		var claims []*hdfspb.Claim
 		for claim := range strings.FieldsFuncSeq(tc.claims, func(r rune) bool { return r == ',' }) {
-			claims = append(claims, strings.Fields(claim))
+			claims = append(claims, &hdfspb.Claim{Nodes: strings.Fields(claim)})
 		}
 		h := holdings{strings.Fields(tc.sound), strings.Fields(tc.expected), strings.Fields(tc.unsound)}
 		v := clusterOf(tc.nodes).judge(1, 3, claims, h, move{tc.from, tc.to})
@@ -163,7 +163,7 @@ func TestOldReplicasStayUntilTheHomeHasEveryBlock(t *testing.T) {
 	deletes := func(holders ...string) []uint64 {
 		census := tally{arriving: map[string]bool{}}
 		for id, nodes := range holders {
-			v := c.judge(uint64(id), 3, [][]string{claim.Nodes}, holdings{sound: strings.Fields(nodes)}, move{})
+			v := c.judge(uint64(id), 3, []*hdfspb.Claim{claim}, holdings{sound: strings.Fields(nodes)}, move{})
 			v.claims = []*hdfspb.Claim{claim}
 			census.plan(uint64(id), v, 3)
 		}

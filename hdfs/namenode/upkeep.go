@@ -114,7 +114,6 @@ func (j *judgement) judgeBlock(id uint64, b *hdfspb.Block) (verdict, holdings) {
 		return verdict{}, h
 	}
 	var claims []*hdfspb.Claim
-	var nodes [][]string
 	for _, dir := range b.Links {
 		claim, known := j.claims[dir]
 		if !known {
@@ -124,13 +123,8 @@ func (j *judgement) judgeBlock(id uint64, b *hdfspb.Block) (verdict, holdings) {
 		if claim != nil {
 			claims = append(claims, claim)
 		}
-		if len(claim.GetNodes()) > 0 {
-			nodes = append(nodes, claim.Nodes)
-		}
 	}
-	v := j.cluster.judge(id, b.Replication, nodes, h, j.moves[id])
-	v.claims = claims
-	return v, h
+	return j.cluster.judge(id, b.Replication, claims, h, j.moves[id]), h
 }
 
 // forgotten reports whether a block was once in the namespace and no longer is.

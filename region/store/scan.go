@@ -38,8 +38,7 @@ type lane struct {
 	first []byte // the row to begin at
 	lead  lead
 
-	glances bool // at the rows of a count
-	debt    int
+	glanceCredit int // steps that failed glances at the rows of a count may yet cost
 }
 
 // Scanner reads a range as it was at one instant. It must be closed before its store.
@@ -94,7 +93,9 @@ func (sc *Scanner) openLanes(scan *tablepb.Scan) (err error) {
 		if l.lead.over = !skipsDead || !l.whole || sc.query.filter != nil; skipsDead && hasGaps {
 			l.first = l.leadFrom(scan.Start, &l.lead)
 		}
-		l.glances = sc.countOnly && !sc.reversed && l.whole && sc.query.filter == nil && !l.expires()
+		if sc.countOnly && !sc.reversed && l.whole && sc.query.filter == nil && !l.expires() {
+			l.glanceCredit = firstGlanceCredit
+		}
 		span := l.span(scan.Start, scan.End)
 		bounds := &pebble.IterOptions{LowerBound: span.Start, UpperBound: span.End}
 		if i == 0 {
@@ -235,11 +236,16 @@ func (sc *Scanner) readRow(dst []byte) (_ []byte, found bool, err error) {
 	return section.Close(dst), found, nil
 }
 
+// hasRow sets the prefix to that of the row in the lane, and says if the lane is at it.
+func (sc *Scanner) hasRow(l *lane) bool {
+	sc.prefix = append(append(sc.prefix[:0], l.key...), sc.escaped...)
+	return l.it.Valid() && bytes.HasPrefix(l.it.Key(), sc.prefix)
+}
+
 // enterLane puts the cursor on the lane, if that has the row.
 func (sc *Scanner) enterLane() bool {
 	l := &sc.lanes[sc.lane]
-	sc.prefix = append(append(sc.prefix[:0], l.key...), sc.escaped...)
-	if !l.it.Valid() || !bytes.HasPrefix(l.it.Key(), sc.prefix) {
+	if !sc.hasRow(l) {
 		return false
 	}
 	switch {

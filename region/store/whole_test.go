@@ -166,7 +166,7 @@ func TestACountSeesWhatHidesAPack(t *testing.T) {
 		}
 		r.queue(row, cells...)
 	}
-	const each = 2 * maxGlanceDebt / stepsPerSeek
+	const each = 2 * firstGlanceCredit / stepsPerSeek
 	for i := range each {
 		for _, fate := range []string{"kept", "updated", "thinned", "deleted", "expired"} {
 			write(fmt.Sprint(i, fate), cell.Cell{}, minPackCells)
