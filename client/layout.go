@@ -34,27 +34,32 @@ func (a Admin) Regions(ctx context.Context, table string) ([]Region, error) {
 
 // Flush writes a table's recent changes from memory to its files. They are durable without it.
 func (a Admin) Flush(ctx context.Context, table string) error {
-	return a.upkeep(ctx, table, "flush", tablepb.Upkeep_UPKEEP_FLUSH)
+	return a.upkeep(ctx, table, Range{}, "flush", tablepb.Upkeep_UPKEEP_FLUSH)
 }
 
 // Compact removes a table's hidden cells and rewrites its files, now rather than
 // when that would happen by itself. It changes no result.
 func (a Admin) Compact(ctx context.Context, table string) error {
-	return a.upkeep(ctx, table, "compact", tablepb.Upkeep_UPKEEP_COMPACT)
+	return a.upkeep(ctx, table, Range{}, "compact", tablepb.Upkeep_UPKEEP_COMPACT)
 }
 
-// MajorCompact is Compact, and also stops the delete markers so far from hiding
-// older puts that arrive later: in the families named, or in all.
+// EndGrace stops the delete markers so far from hiding older puts that arrive later:
+// in every region that has part of r, and in the families named or in all.
+func (a Admin) EndGrace(ctx context.Context, table string, r Range, families ...string) error {
+	return a.upkeep(ctx, table, r, "compact", tablepb.Upkeep_UPKEEP_END_GRACE, families...)
+}
+
+// MajorCompact is EndGrace for the whole table, and then Compact.
 func (a Admin) MajorCompact(ctx context.Context, table string, families ...string) error {
-	if err := a.upkeep(ctx, table, "compact", tablepb.Upkeep_UPKEEP_END_GRACE, families...); err != nil {
+	if err := a.EndGrace(ctx, table, Range{}, families...); err != nil {
 		return err
 	}
 	return a.Compact(ctx, table)
 }
 
-func (a Admin) upkeep(ctx context.Context, table, verb string, work tablepb.Upkeep, families ...string) error {
+func (a Admin) upkeep(ctx context.Context, table string, r Range, verb string, work tablepb.Upkeep, families ...string) error {
 	t := a.client.Table(table)
-	return failure(0, t.eachRegion(ctx, Range{}, func(ctx context.Context, part Range) error {
+	return failure(0, t.eachRegion(ctx, r, func(ctx context.Context, part Range) error {
 		for more := true; more; more = len(part.Start) > 0 && before(part.Start, part.End) { // it may have split
 			start := func() attempt {
 				return t.start(ctx, place{key: part.Start}, &tablepb.Call{Upkeep: work, Families: families})

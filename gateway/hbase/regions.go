@@ -6,12 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stoa-db/stoa/client"
 	"github.com/stoa-db/stoa/internal/errs"
 	"github.com/stoa-db/stoa/internal/identity"
 	"github.com/stoa-db/stoa/internal/pb"
+	"github.com/stoa-db/stoa/internal/pb/clusterpb"
 	"github.com/stoa-db/stoa/internal/pb/hbasepb"
 	"github.com/stoa-db/stoa/internal/pb/tablepb"
-	"github.com/stoa-db/stoa/internal/retry"
 	"github.com/stoa-db/stoa/region"
 )
 
@@ -31,24 +32,24 @@ func (c *call) getRegionInfo(ctx context.Context, req *hbasepb.RegionRequest) (*
 	if isMeta(req.Region) {
 		return &hbasepb.RegionDetails{Region: metaInfo, Compaction: hbasepb.Compaction_NONE.Enum()}, nil
 	}
-	r, err := c.hosted(c.peer.Caller, req.Region)
-	// A major compaction reopens a region, and Java's poll of it cannot take an error.
-	for pause := (retry.Backoff{Min: 5 * time.Millisecond, Max: 200 * time.Millisecond}); err != nil && c.isOpeningHere(ctx, req.Region) && pause.Wait(ctx) == nil; {
-		r, err = c.hosted(c.peer.Caller, req.Region)
-	}
+	r, err := c.findRegion(ctx, req.Region)
 	if err != nil {
 		return nil, err
 	}
-	return &hbasepb.RegionDetails{Region: c.regionInfo(r.Table.Name, r.Id, r.Start, r.End), Compaction: c.compactions.state(r.Id).Enum()}, nil
+	return &hbasepb.RegionDetails{Region: c.regionInfo(r.Table, r.Id, r.Start, r.End), Compaction: c.compactions.state(r.Id).Enum()}, nil
 }
 
-func (c *call) isOpeningHere(ctx context.Context, spec *hbasepb.RegionSpecifier) bool {
+// findRegion also finds one that is reopening or has moved, as regions do unasked.
+// Told that it is not here, Java would skip its compaction in silence, or fail in a poll of it.
+func (c *call) findRegion(ctx context.Context, spec *hbasepb.RegionSpecifier) (*clusterpb.RegionStatus, error) {
+	if r, err := c.hosted(c.peer.Caller, spec); err == nil {
+		return &clusterpb.RegionStatus{Table: r.Table.Name, Id: r.Id, Start: r.Start, End: r.End}, nil
+	}
 	status, err := c.monitor.Status(ctx, &pb.Empty{})
 	if err != nil {
-		return false
+		return nil, err
 	}
-	r, _ := c.regionIn(status, spec)
-	return r.GetNode() == c.cfg.Self.Name
+	return c.regionIn(status, spec)
 }
 
 func (c *call) getOnlineRegions(context.Context, *hbasepb.Empty) (*hbasepb.RegionInfos, error) {
@@ -100,22 +101,22 @@ func (c *call) compactRegion(ctx context.Context, req *hbasepb.CompactRequest) (
 	if isMeta(req.Region) {
 		return new(hbasepb.Empty), nil
 	}
-	id, err := c.localRegion(req.Region)
+	r, err := c.findRegion(ctx, req.Region)
 	if err != nil {
 		return nil, err
 	}
 	state := hbasepb.Compaction_MINOR
 	if req.Major { // the part that changes results is over when the call returns
-		call := &tablepb.Call{Region: id, Upkeep: tablepb.Upkeep_UPKEEP_END_GRACE}
+		var families []string
 		if state = hbasepb.Compaction_MAJOR; len(req.Family) > 0 {
-			call.Families = []string{string(req.Family)}
+			families = []string{string(req.Family)}
 		}
-		if err := c.cfg.Regions.Upkeep(c.peer.Caller, call); err != nil {
+		if err := c.cfg.Client.Admin().EndGrace(ctx, r.Table, client.Range{Start: r.Start, End: r.End}, families...); err != nil {
 			return nil, err
 		}
 	}
 	select {
-	case err = <-c.compactions.start(id, state, func() error { return c.compact(id, req.Major) }):
+	case err = <-c.compactions.start(r.Id, state, func() error { return c.compact(r.Id, req.Major) }):
 	case <-time.After(compactionPatience):
 	case <-ctx.Done():
 	}
