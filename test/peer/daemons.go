@@ -74,8 +74,11 @@ func (d *daemons) awaitListener(name, addr string) {
 
 func (d *daemons) awaitThat(name, what string, happened func() bool) {
 	d.t.Helper()
-	for deadline := time.Now().Add(4 * Patience); !happened(); time.Sleep(20 * time.Millisecond) {
-		if d.ended(name) || time.Now().After(deadline) {
+	for deadline := time.Now().Add(4 * Patience); ; time.Sleep(20 * time.Millisecond) {
+		// In this order, since it may happen as the process ends.
+		if over := d.ended(name) || time.Now().After(deadline); happened() {
+			return
+		} else if over {
 			d.t.Fatalf("%s never %s", name, what)
 		}
 	}
